@@ -1,0 +1,1 @@
+"""paperspec: a paper's findings as pytest specs."""

@@ -1,0 +1,1 @@
+"""Measurements and analyses, one package a study."""

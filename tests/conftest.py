@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_real_accounts(monkeypatch):
+    """No test may find a real credential or ask the instance metadata service for one."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "OPENAI_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy-key")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    if "PAPERSPEC_TEST_DATA" not in os.environ:
+        pytest.skip("PAPERSPEC_TEST_DATA is unset")
+    return Path(os.environ["PAPERSPEC_TEST_DATA"]).resolve()
