@@ -1,0 +1,63 @@
+"""Load, prompt, steer, capture and decode any Hugging Face causal language model.
+
+Names are imported on first use, so that a fully stored run never imports torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from harness.engine.checkpoint import Checkpoint as Checkpoint
+from harness.engine.values import Completion as Completion
+from harness.engine.values import Routing as Routing
+from harness.engine.values import Row as Row
+from harness.engine.values import Sampling as Sampling
+from harness.engine.values import Steer as Steer
+from harness.engine.values import Turn as Turn
+from harness.engine.version import VERSION as VERSION
+
+_MODULES = {
+    "activations": ("capture", "capture_all", "lens", "logits"),
+    "control_vectors": (
+        "from_control_vector",
+        "read_gguf",
+        "repeng_logits",
+        "to_control_vector",
+        "write_gguf",
+    ),
+    "decoder": ("decode",),
+    "loading": ("load", "load_apart", "release"),
+    "model": ("Model",),
+    "prompts": ("answer_tokens", "encode_chat", "encode_text", "turn_markers", "turn_start"),
+    "routers": ("routing",),
+    "tiny": ("save_tiny",),
+}
+
+if TYPE_CHECKING:
+    from harness.engine.activations import capture as capture
+    from harness.engine.activations import capture_all as capture_all
+    from harness.engine.activations import lens as lens
+    from harness.engine.activations import logits as logits
+    from harness.engine.control_vectors import from_control_vector as from_control_vector
+    from harness.engine.control_vectors import read_gguf as read_gguf
+    from harness.engine.control_vectors import repeng_logits as repeng_logits
+    from harness.engine.control_vectors import to_control_vector as to_control_vector
+    from harness.engine.control_vectors import write_gguf as write_gguf
+    from harness.engine.decoder import decode as decode
+    from harness.engine.loading import load as load
+    from harness.engine.loading import load_apart as load_apart
+    from harness.engine.loading import release as release
+    from harness.engine.model import Model as Model
+    from harness.engine.prompts import answer_tokens as answer_tokens
+    from harness.engine.prompts import encode_chat as encode_chat
+    from harness.engine.prompts import encode_text as encode_text
+    from harness.engine.prompts import turn_markers as turn_markers
+    from harness.engine.prompts import turn_start as turn_start
+    from harness.engine.routers import routing as routing
+    from harness.engine.tiny import save_tiny as save_tiny
+else:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

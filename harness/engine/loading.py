@@ -1,0 +1,142 @@
+"""Weights into memory, one model at a time."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+from transformers.utils import logging
+
+from harness.engine.checkpoint import Checkpoint
+from harness.engine.model import Model
+from harness.errors import CannotRun, PaperspecError
+
+DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+
+_slot: dict[tuple[str, ...], Model] = {}
+
+
+def load(checkpoint: Checkpoint) -> Model:
+    """The shared model. Loading other weights frees these first, so do not keep the result."""
+    weights = (checkpoint.source, checkpoint.revision, checkpoint.dtype, checkpoint.device)
+    if weights not in _slot:
+        release()
+        _slot[weights] = load_apart(checkpoint)
+    return replace(_slot[weights], checkpoint=checkpoint)
+
+
+def release() -> None:
+    if _slot:
+        _slot.clear()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def load_apart(checkpoint: Checkpoint) -> Model:
+    """A model of the caller's own, which leaves the shared one loaded."""
+    placement = _placement(checkpoint.device)
+    folder = Path(checkpoint.source).expanduser()
+    try:
+        if folder.is_dir():
+            return _read(checkpoint, str(folder), placement, local_files_only=True)
+        try:
+            return _read(
+                checkpoint, checkpoint.source, placement, revision=checkpoint.revision, local_files_only=True
+            )
+        except (OSError, ValueError):
+            return _read(checkpoint, checkpoint.source, placement, revision=checkpoint.revision)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise _explained(checkpoint, error) from error
+    except torch.OutOfMemoryError as error:
+        raise CannotRun(
+            f"{checkpoint.source} in {checkpoint.dtype} does not fit on {checkpoint.device}. "
+            "Use a 16-bit dtype, or device auto to spread it over all GPUs."
+        ) from error
+
+
+@contextmanager
+def no_progress_bars() -> Iterator[None]:
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+def _placement(device: str) -> str:
+    gpus = torch.cuda.device_count()
+    if device == "auto":
+        return "cpu" if not gpus else "cuda:0" if gpus == 1 else "sequential"
+    try:
+        parsed = torch.device(device)
+    except RuntimeError:
+        raise PaperspecError(f"device is {device!r}; use auto, cpu, cuda or cuda:N.") from None
+    if parsed.type == "cuda" and (parsed.index or 0) >= gpus:
+        raise CannotRun(f"device is {device}, but torch sees {gpus} CUDA GPUs. Use device auto or cpu.")
+    return device
+
+
+def _read(checkpoint: Checkpoint, name: str, placement: str, **where: Any) -> Model:
+    where["trust_remote_code"] = False
+    config = AutoConfig.from_pretrained(name, **where)
+    causal = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
+    # BERT and its kin have a causal class too, which would load and attend in both directions.
+    if causal is None or config.is_encoder_decoder or any("Masked" in n for n in config.architectures or ()):
+        raise PaperspecError(
+            f"{checkpoint.source} is a {config.model_type} model, not a causal language model."
+        )
+    # Of the attention kernels, only eager applies a soft cap.
+    capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+    with no_progress_bars() if where.get("local_files_only") else nullcontext():
+        network, report = AutoModelForCausalLM.from_pretrained(
+            name,
+            dtype=DTYPES[checkpoint.dtype],
+            device_map=placement,
+            use_safetensors=True,
+            attn_implementation="eager" if capped else None,
+            output_loading_info=True,
+            **where,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise PaperspecError(
+            f"{checkpoint.source} lacks {len(missing)} of the weights of a causal language model, such as "
+            f"{missing[0]}; they would be random. Use a complete checkpoint."
+        )
+    tokenizer = AutoTokenizer.from_pretrained(name, **where)
+    # With its files missing, transformers builds a tokenizer of special tokens alone.
+    if not tokenizer("a", add_special_tokens=False).input_ids or tokenizer.vocab_size < 16:
+        raise OSError("it has no tokenizer files")
+    return Model(network.eval().requires_grad_(False), tokenizer, checkpoint)
+
+
+def _explained(checkpoint: Checkpoint, error: BaseException) -> PaperspecError:
+    source = checkpoint.source
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, GatedRepoError):
+            return CannotRun(f"{source} is gated. Accept its terms on the hub, then run `hf auth login`.")
+        if isinstance(cause, RevisionNotFoundError):
+            return PaperspecError(f"{source} has no revision {checkpoint.revision} on the hub.")
+        if isinstance(cause, RepositoryNotFoundError):
+            return PaperspecError(
+                f"{source} is neither a folder nor a model on the hub. If it is private, run `hf auth login`."
+            )
+        cause = cause.__cause__
+    detail = str(error).strip().partition("\n")[0]
+    if "trust_remote_code" in str(error):
+        return PaperspecError(f"{source} needs its own code, which is never run. Use a transformers port.")
+    if "couldn't connect" in detail:
+        return CannotRun(f"{source} is not in the local cache and the hub cannot be reached. Go online once.")
+    return PaperspecError(
+        f"Cannot load {source}: {detail.rstrip('.')}. A model is a hub id or a folder with config.json, "
+        "safetensors weights and a tokenizer."
+    )

@@ -1,0 +1,45 @@
+"""How much fits, and what to do when it did not."""
+
+import gc
+
+import psutil
+import torch
+
+from harness.engine.model import Model
+from harness.errors import CannotRun
+
+
+def free_bytes(model: Model) -> int:
+    """What a batch may use: half of what is free where the blocks are, taken at the fullest device."""
+    devices = {next(block.parameters()).device for block in model.blocks}
+    return min(map(_free, devices)) * len(devices) // 2
+
+
+def _free(device: torch.device) -> int:
+    if device.type != "cuda":
+        return int(psutil.virtual_memory().available)
+    reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + reusable
+
+
+def tokens_per_pass(model: Model) -> int:
+    """On a CPU, larger passes only fall out of the cache."""
+    fits = free_bytes(model) // (48 * model.width * model.network.dtype.itemsize)
+    return max(1, min(fits, 1024 if model.device.type == "cpu" else 16384))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+
+
+def halved(model: Model, rows: int) -> int:
+    """The batch size to go on with. Call it after the `except` block, whose traceback holds the tensors."""
+    if rows <= 1:
+        raise CannotRun(
+            f"{model.checkpoint.source} ran out of memory on a single row. "
+            "Use a 16-bit dtype, a shorter prompt or a larger device."
+        )
+    gc.collect()
+    torch.cuda.empty_cache()
+    return rows // 2
