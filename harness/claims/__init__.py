@@ -1,0 +1,1 @@
+"""Verdicts, tables, statistics and the ledger. Nothing here needs torch."""

@@ -1,0 +1,93 @@
+"""What a table cell can hold, and how it reads as text and as JSON."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Successes among independent trials, with an exact 95% interval."""
+
+    successes: int
+    trials: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.successes <= self.trials or self.successes % 1 or self.trials % 1:
+            raise ValueError(f"{self.successes} of {self.trials} is not a count of successes among trials")
+        object.__setattr__(self, "successes", int(self.successes))
+        object.__setattr__(self, "trials", int(self.trials))
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.successes, self.trials
+
+    @property
+    def value(self) -> float:
+        return self.successes / self.trials if self.trials else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        from harness.claims.stats import clopper_pearson  # The gate reads cells, and scipy is slow to load.
+
+        return clopper_pearson(self.successes, self.trials)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with an interval computed some other way, such as a bootstrap."""
+
+    value: float
+    low: float
+    high: float
+
+
+Cell = Rate | Estimate | str | bool | int | float | None
+UNAVAILABLE = "n/a"
+
+
+def as_cell(value: Any) -> Cell:
+    """A Python or numpy value as a cell. NaN and a rate of no trials are unavailable."""
+    value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, Cell):  # type: ignore[arg-type]
+        raise TypeError(f"a table cell cannot hold a {type(value).__name__}")
+    number = value.value if isinstance(value, (Rate, Estimate)) else value
+    if isinstance(number, float) and not math.isfinite(number):
+        return None if math.isnan(number) else str(number)
+    return str(value) if isinstance(value, str) else value
+
+
+def number_text(value: float) -> str:
+    """Four significant digits, with every digit before the point."""
+    return f"{value:.1f}" if abs(value) >= 1000 else f"{value + 0.0:.4g}"
+
+
+def cell_text(cell: Cell) -> str:
+    match cell:
+        case None:
+            return UNAVAILABLE
+        case bool():
+            return "yes" if cell else "no"
+        case Rate():
+            return f"{cell.value:.3f} ({cell.successes}/{cell.trials})"
+        case Estimate():
+            return f"{number_text(cell.value)} [{number_text(cell.low)}, {number_text(cell.high)}]"
+        case float():
+            return number_text(cell)
+    return str(cell)
+
+
+def cell_to_json(cell: Cell) -> Any:
+    match cell:
+        case Rate():
+            low, high = cell.interval
+            return {"value": cell.value, "low": low, "high": high} | vars(cell)
+        case Estimate():
+            return {name: float(number) for name, number in vars(cell).items()}
+    return cell
+
+
+def cell_from_json(data: Any) -> Cell:
+    if not isinstance(data, dict):
+        return as_cell(data)
+    return Rate(data["successes"], data["trials"]) if "trials" in data else Estimate(**data)

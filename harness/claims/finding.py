@@ -1,0 +1,69 @@
+"""Verdicts, and the finding that a spec hands to `claim`."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from harness.claims.table import Table
+
+
+class Verdict(enum.StrEnum):
+    SUPPORTED = "supported"
+    REFUTED = "refuted"
+    INCONCLUSIVE = "inconclusive"
+    """Too little data."""
+    INVALID = "invalid"
+    """The instrument failed, so the data say nothing either way."""
+    NOT_RUN = "not run"
+
+    @classmethod
+    def of(cls, holds: object) -> "Verdict":
+        return cls.SUPPORTED if holds else cls.REFUTED
+
+
+@dataclass(frozen=True)
+class Check:
+    """Something a reader should know beside a claim. One that is `invalid` makes the claim `invalid`."""
+
+    name: str
+    verdict: Verdict
+    note: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    """How the report draws a finding's table, by column name.
+
+    `points` shows `y` with its interval for each `x`; `lines` joins them; `heatmap` colours `x` by `series`
+    with `y`; `bars` draws bars. Several `y` columns, or the values of `series`, become colours, and the values
+    of `panel` become side-by-side panels.
+    """
+
+    kind: Literal["points", "lines", "heatmap", "bars"]
+    x: str
+    y: tuple[str, ...]
+    series: str | None = None
+    panel: str | None = None
+    label: str = ""
+    log_x: bool = False
+    log_y: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    table: Table
+    reason: str = ""
+    _: KW_ONLY
+    checks: Sequence[Check] = ()
+    label: str = ""
+    """Sets the evidence apart, as `planted` or `exploratory` do. By default, the tier's or model's label."""
+    plot: Plot | None = None
+    transcripts: Sequence[Mapping[str, Any]] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        failed = [check for check in self.checks if check.verdict is Verdict.INVALID]
+        if failed and self.verdict is not Verdict.INVALID:
+            object.__setattr__(self, "verdict", Verdict.INVALID)
+            object.__setattr__(self, "reason", "; ".join(f"{check.name}: {check.note}" for check in failed))

@@ -1,0 +1,134 @@
+"""The ledger: each claim's verdict, values and provenance, and a hash of everything behind it."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from harness.errors import PaperspecError
+from harness.store.code import PACKAGE, Code, Target
+from harness.store.files import file_digest, write_atomically
+
+FORMAT = 1
+Status = Literal["passed", "failed", "skipped", "interrupted"]
+_OURS = "paperspec:"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a claim rests on. Names are relative to the project; `paperspec:` marks our own package."""
+
+    roots: list[str] = field(default_factory=list)
+    """The spec and its fixtures, as `file::name`."""
+    code: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, code: Code, roots: Iterable[Target], files: Iterable[Path]) -> Self:
+        roots = sorted(set(roots))
+        return cls(
+            [f"{_name(path, code.root)}::{name}" for path, name in roots],
+            dict(sorted((_name(path, code.root), part) for path, part in code.hashes(*roots).items())),
+            {_name(path, code.root): file_digest(path) for path in sorted(set(files))},
+        )
+
+    def changed(self, code: Code, hashes: dict[Path, str]) -> list[str]:
+        """The files that differ now. `hashes` remembers file hashes from one claim to the next."""
+        roots = [
+            (_path(file, code.root), name) for file, _, name in (root.partition("::") for root in self.roots)
+        ]
+        if gone := [_name(path, code.root) for path, _ in roots if not path.is_file()]:
+            return sorted(set(gone))
+        now = {_name(path, code.root): part for path, part in code.hashes(*roots).items()}
+        found = [name for name in self.code | now if self.code.get(name) != now.get(name)]
+        for name, then in self.files.items():
+            path = _path(name, code.root)
+            if path not in hashes:
+                hashes[path] = file_digest(path) if path.is_file() else ""
+            # Data kept outside the project need not be on the machine that checks the paper.
+            if hashes[path] != then and (hashes[path] or not name.startswith("..")):
+                found.append(name)
+        return sorted(found)
+
+
+def _name(path: Path, root: Path) -> str:
+    if path.is_relative_to(PACKAGE):
+        return _OURS + path.relative_to(PACKAGE.parent).as_posix()
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _path(name: str, root: Path) -> Path:
+    return PACKAGE.parent / name.removeprefix(_OURS) if name.startswith(_OURS) else (root / name).resolve()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One claim, as its last run left it."""
+
+    id: str
+    """`study/spec`, followed by `[model]` when the spec runs once per model."""
+    spec: str
+    """The pytest node id."""
+    sentence: str
+    status: Status
+    verdict: str
+    declared: str
+    """A verdict, or `open`."""
+    model: str | None = None
+    reason: str = ""
+    failure: str = ""
+    label: str = ""
+    """`measured`, `replayed`, `planted`, `exploratory` and so on."""
+    instrument: bool = False
+    table: dict[str, Any] | None = None
+    """`columns`, `by` and `rows`. A rate is `{value, low, high, successes, trials}`; an estimate lacks the counts."""
+    checks: list[dict[str, str]] = field(default_factory=list)
+    changes: list[dict[str, Any]] = field(default_factory=list)
+    """Against the snapshot as it was before the run: `place`, `old`, `new`, `conclusion`."""
+    plot: dict[str, Any] | None = None
+    transcripts: str | None = None
+    """A JSON Lines file, relative to the ledger's folder."""
+    swapped: list[str] = field(default_factory=list)
+    """Parts that were not the declared ones. Such a claim backs no paper."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """`commit`, `date`, `models`, `judge`, `hardware`, `versions`, and what the study's fixtures add."""
+    inputs: Inputs = field(default_factory=Inputs)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(**{**data, "inputs": Inputs(**data["inputs"])})
+
+
+@dataclass(frozen=True)
+class Ledger:
+    tier: str
+    claims: dict[str, Entry]
+    scratch: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            data = json.loads(path.read_bytes())
+            if data["format"] > FORMAT:
+                raise PaperspecError(
+                    f"{path}: written by a newer paperspec (format {data['format']}); upgrade"
+                )
+            claims = {entry["id"]: Entry.from_json(entry) for entry in data["claims"]}
+            return cls(data["tier"], claims, data["scratch"])
+        except OSError as error:
+            raise PaperspecError(f"{path}: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise PaperspecError(
+                f"{path}: not a whole ledger ({error!r}). Restore it from git, or delete it and rerun the tier."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        claims = [asdict(entry) for entry in self.claims.values()]
+        data = {"format": FORMAT, "tier": self.tier, "scratch": self.scratch, "claims": claims}
+        write_atomically(path, json.dumps(data, indent=1) + "\n")
+
+
+def ledger_path(root: Path, tier: str) -> Path:
+    return root / "reports" / tier / "claims.json"

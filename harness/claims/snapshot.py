@@ -1,0 +1,102 @@
+"""A finding as a Markdown snapshot, and the cells in which it differs from an accepted one."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from harness.claims.cells import Cell, Estimate, Rate, cell_text
+from harness.claims.finding import Finding
+from harness.claims.stats import fisher
+from harness.claims.table import Table, escape
+
+FALSE_ALARM = 0.01
+"""The chance that fresh samples of unchanged rates fail a table."""
+
+_NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
+_CONCLUSIONS = {"yes", "no", "supported", "refuted", "inconclusive", "invalid", "not run"}
+
+
+@dataclass(frozen=True)
+class Change:
+    place: str
+    old: str
+    new: str
+
+    @property
+    def conclusion(self) -> bool:
+        return self.old in _CONCLUSIONS and self.new in _CONCLUSIONS
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.old} -> {self.new}" + (
+            " (a conclusion changed)" if self.conclusion else ""
+        )
+
+
+def render(finding: Finding, title: str) -> str:
+    facts = "".join(f"- {name}: {value}\n" for name, value in _facts(finding).items())
+    return f"# {title}\n\n{facts}\n{finding.table.to_markdown()}"
+
+
+def changes(finding: Finding, accepted: str) -> list[Change]:
+    """Where a finding departs from the accepted snapshot by more than its table allows."""
+    lines = [line.strip() for line in accepted.splitlines()]
+    old = dict(match.groups() for line in lines if (match := re.fullmatch(r"- (.*): (.*)", line)))
+    new = _facts(finding)
+    found = [
+        Change(name, old.get(name, "absent"), new.get(name, "absent"))
+        for name in {**old, **new}
+        if old.get(name) != new.get(name)
+    ]
+    cells = [re.findall(r"\|((?:\\.|[^|\\])*)(?=\|)", line) for line in lines if line.startswith("|")]
+    grid = [[cell.strip() for cell in line] for line in cells]
+    return found + _table_changes(finding.table, grid[0] if grid else [], grid[2:])
+
+
+def _facts(finding: Finding) -> dict[str, str]:
+    checks = {f"check, {escape(check.name)}": str(check.verdict) for check in finding.checks}
+    return {"verdict": str(finding.verdict), "evidence": finding.label} | checks
+
+
+def _table_changes(table: Table, header: list[str], lines: list[list[str]]) -> list[Change]:
+    columns = {escape(column): column for column in table.columns}
+    found = [Change(f"column {name}", "present", "absent") for name in header if name not in columns]
+    found += [Change(f"column {name}", "absent", "present") for name in columns if name not in header]
+    rows = [dict(zip(header, line, strict=False)) for line in lines]
+    old = {tuple(row.get(escape(column), "") for column in table.by): row for row in rows}
+    if len(old) < len(rows):
+        found.append(Change("rows", str(len(rows)), str(len(table.rows))))
+    rates = sum(isinstance(cell, Rate) for row in table.rows for cell in row.values())
+    for row in table.rows:
+        name = table.name_of(row)
+        before = old.pop(tuple(escape(cell_text(row[column])) for column in table.by), None)
+        if before is None:
+            found.append(Change(f"row {name}", "absent", "present"))
+            continue
+        for printed, column in columns.items():
+            compared = printed in header and not (table.sampled and column in table.derived)
+            if compared and not _same(
+                row[column], before.get(printed, ""), table, FALSE_ALARM / max(rates, 1)
+            ):
+                place = f"row {name}, column {column}" if name else column
+                found.append(Change(place, before.get(printed, ""), cell_text(row[column])))
+    return found + [Change(f"row {', '.join(name)}", "present", "absent") for name in old]
+
+
+def _same(cell: Cell, old: str, table: Table, level: float) -> bool:
+    def close(pattern: str, *values: float) -> bool:
+        match = re.fullmatch(pattern, old)
+        return match is not None and all(
+            math.isclose(float(text), value, rel_tol=table.tolerance, abs_tol=table.floor)
+            for text, value in zip(match.groups(), values, strict=True)
+        )
+
+    if escape(cell_text(cell)) == old:
+        return True
+    if isinstance(cell, Rate) and table.sampled and (counts := re.search(r"\((\d+)/(\d+)\)$", old)):
+        then = int(counts[1]), int(counts[2])
+        return (
+            then[1] == cell.trials and min(fisher(cell.counts, then), fisher(then, cell.counts)) > level / 2
+        )
+    if isinstance(cell, Estimate):
+        return close(rf"{_NUMBER} \[{_NUMBER}, {_NUMBER}\]", cell.value, cell.low, cell.high)
+    return isinstance(cell, float) and close(_NUMBER, cell)

@@ -1,0 +1,24 @@
+"""The `paperspec` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from harness.cli.judge import judge
+from harness.errors import PaperspecError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(judge)
+
+
+@app.callback()
+def paperspec() -> None:
+    """Rerun a paper as a pytest session, and gate its text on the result."""
+
+
+def main() -> None:
+    try:
+        app()
+    except PaperspecError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,57 @@
+"""One stored result as a file: a line of JSON, or safetensors when it holds arrays. Never a pickle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from harness.errors import PaperspecError
+from harness.store.files import write_atomically
+
+_ARRAY = "$array"
+
+
+def write(stem: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    """Save an entry and return it as it will read back, so a first and a stored run see the same types."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            arrays[str(len(arrays))] = np.array(value, order="C")
+            return {_ARRAY: str(len(arrays) - 1)}
+        raise PaperspecError(
+            f"{stem.parent.parent.name} returned a {type(value).__name__}, which cannot be stored. "
+            "Return text, numbers, lists, dicts and numeric numpy arrays."
+        )
+
+    text = json.dumps(entry, default=encode)
+    if arrays:
+        write_atomically(stem.with_suffix(".safetensors"), safetensors.numpy.save(arrays, {"entry": text}))
+    else:
+        write_atomically(stem.with_suffix(".jsonl"), text + "\n")
+    stem.with_suffix(".jsonl" if arrays else ".safetensors").unlink(missing_ok=True)
+    return _decode(text, arrays)
+
+
+def read(stem: Path) -> dict[str, Any] | None:
+    """The entry, or None when it is absent or was cut short, so that it is measured again."""
+    try:
+        try:
+            return _decode(stem.with_suffix(".jsonl").read_text(), {})
+        except FileNotFoundError:
+            with safetensors.safe_open(stem.with_suffix(".safetensors"), "numpy") as file:
+                names = file.keys()
+                return _decode(file.metadata()["entry"], {name: file.get_tensor(name) for name in names})
+    except (FileNotFoundError, NotADirectoryError, ValueError, safetensors.SafetensorError):
+        return None
+
+
+def _decode(text: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    hook = (lambda value: arrays[value[_ARRAY]] if _ARRAY in value else value) if arrays else None
+    entry: dict[str, Any] = json.loads(text, object_hook=hook)
+    return entry

@@ -1,0 +1,148 @@
+"""The store: runs a measurement only for the inputs it has no result for."""
+
+import copy
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from filelock import FileLock
+
+from harness import progress
+from harness.errors import InstrumentError, PaperspecError
+from harness.store import entries, reads
+from harness.store.code import Code
+from harness.store.files import replacing
+from harness.store.keys import Keys
+
+FORMAT = 1
+P = ParamSpec("P")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Store:
+    """Results on disk, keyed by a measurement's code and arguments. Several processes may share one.
+
+    A result is also dropped when a data file that the measurement opened has changed since.
+    """
+
+    def __init__(self, folder: str | Path, *, root: Path | None = None) -> None:
+        self.folder = Path(folder).resolve()
+        self.root = (root or Path.cwd()).resolve()
+        self.code = Code(self.root)
+        self._home = self.folder / f"v{FORMAT}"
+        self.keys = Keys(self.code, self._home / "file-hashes")
+        self.tally: Counter[str] = Counter()
+        self._before_measuring: Callable[[], None] = lambda: None
+
+    def guarded(self, check: Callable[[], None]) -> Self:
+        """The same store, calling `check` before it measures anything. Stored results need no check."""
+        guarded = copy.copy(self)
+        guarded._before_measuring = check
+        return guarded
+
+    def once(self, measure: Callable[P, Result], /, *args: P.args, **kwargs: P.kwargs) -> Result:
+        """`measure(*args, **kwargs)`, from the store when neither its code nor its arguments have changed."""
+        key = self._key(measure, args, kwargs)
+        return self._fill(measure.__name__, key, [key], lambda _: [(0, measure(*args, **kwargs))])[0]
+
+    def each(
+        self,
+        measure: Callable[Concatenate[Sequence[Item], P], Iterable[tuple[int, Result]]],
+        items: Iterable[Item],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> list[Result]:
+        """One result per item. `measure` is given the items not yet stored, and yields `(index, result)`
+        in any order; each result is saved as it comes. It must not depend on which other items came along."""
+        items = list(items)
+        shared = self._key(measure, args, kwargs)
+        keys = [self.keys.of(shared, item) for item in items]
+        return self._fill(
+            measure.__name__, shared, keys, lambda todo: measure([items[i] for i in todo], *args, **kwargs)
+        )
+
+    def build(
+        self, make: Callable[Concatenate[Path, P], object], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Path:
+        """A folder that `make(folder, ...)` fills once, such as a planted model."""
+        key = self._key(make, args, kwargs)
+        folder = self._home / make.__name__ / key[:32]
+        if not (folder / ".done").exists():
+            self._before_measuring()
+            with self._alone(key):
+                if not (folder / ".done").exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                    make(folder, *args, **kwargs)
+                    with replacing(folder / ".done") as draft:
+                        draft.touch()
+        return folder
+
+    def _key(self, measure: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        return self.keys.of(self.code.fingerprint(measure), measure.__name__, args, sorted(kwargs.items()))
+
+    def _fill(
+        self,
+        name: str,
+        shared: str,
+        keys: list[str],
+        measure: Callable[[list[int]], Iterable[tuple[int, Result]]],
+    ) -> list[Result]:
+        stems = {key: self._home / name / key[:2] / key[2:40] for key in keys}
+        found = self._recall(stems)
+        self.tally["stored"] += len(found)
+        if len(found) < len(stems):
+            self._before_measuring()
+            # A worker that wants the same measurement waits here, then finds it stored.
+            with self._alone(shared):
+                found |= self._recall({key: stem for key, stem in stems.items() if key not in found})
+                todo = list({key: index for index, key in enumerate(keys) if key not in found}.items())
+                if todo:
+                    with progress.bar(name, len(todo)) as advance, reads.watching() as opened:
+                        read: dict[str, str] = {}
+                        for position, result in measure([index for _, index in todo]):
+                            key = todo[position][0]
+                            read |= self._hash_reads(opened)
+                            found[key] = entries.write(stems[key], {"result": result, "read": read})["result"]
+                            self.tally["measured"] += 1
+                            advance()
+            if len(found) < len(stems):
+                raise InstrumentError(f"{name} gave no result for {len(stems) - len(found)} of its items")
+        return [found[key] for key in keys]
+
+    def _hash_reads(self, opened: set[str]) -> dict[str, str]:
+        paths = reads.data_among(list(opened), self.root, self.folder)
+        hashes = {os.path.relpath(path, self.root): self.keys.of_path(path) for path in paths}
+        opened.clear()
+        return hashes
+
+    def _recall(self, stems: dict[str, Path]) -> dict[str, Any]:
+        hashes: dict[str, str | None] = {}
+
+        def unchanged(name: str, then: str) -> bool:
+            if name not in hashes:
+                path = Path(os.path.normpath(self.root / name))
+                hashes[name] = self.keys.of_path(path) if path.is_file() else None
+            # Data from outside the project may be missing on this machine, which is not a change.
+            return hashes[name] == then or (hashes[name] is None and name.startswith(".."))
+
+        with reads.unwatched():
+            stored = {key: entry for key, stem in stems.items() if (entry := entries.read(stem))}
+        return {
+            key: entry["result"]
+            for key, entry in stored.items()
+            if all(unchanged(*pair) for pair in entry["read"].items())
+        }
+
+    @contextmanager
+    def _alone(self, key: str) -> Iterator[None]:
+        try:
+            (self._home / "locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise PaperspecError(f"{self.folder}: cannot be used as a store: {error.strerror}") from error
+        with FileLock(self._home / "locks" / f"{key[:32]}.lock"):
+            yield
