@@ -15,6 +15,7 @@ from torch import Tensor
 
 from harness.engine import memory
 from harness.engine.hooks import Steering, StopForward, on_output
+from harness.engine.linear import Linears
 from harness.engine.model import Model, check_layer, check_rows, non_finite
 from harness.engine.values import Array, Row
 from harness.errors import InstrumentError, PaperspecError
@@ -75,15 +76,19 @@ def _unembed(model: Model, hidden: Array) -> Array:
     """Swaps the states in behind one dummy token, so the model's own norm, scale and soft cap apply."""
     result = np.empty((len(hidden), model.vocabulary), np.float32)
     dummy = torch.zeros((1, 1), dtype=torch.long, device=model.device)
+    linears = Linears(model, pack=False)
     for first in range(0, len(hidden), 512):
         states = torch.tensor(hidden[first : first + 512, None])
-        with on_output(model.blocks[-1], states.to, f"the lens at layer {model.layers - 1}"):
+        with (
+            linears.applied(),
+            on_output(model.blocks[-1], states.to, f"the lens at layer {model.layers - 1}"),
+        ):
             output = model.network(input_ids=dummy, use_cache=False)
         result[first : first + 512] = output.logits[:, 0].float().cpu().numpy()
     return result
 
 
-def _last(hidden: Tensor, lengths: Tensor) -> Tensor:
+def last_position(hidden: Tensor, lengths: Tensor) -> Tensor:
     return hidden[torch.arange(len(hidden), device=hidden.device), lengths - 1]
 
 
@@ -92,7 +97,7 @@ def _mean(hidden: Tensor, lengths: Tensor) -> Tensor:
     return hidden.float().masked_fill(pads[..., None], 0).sum(1) / lengths[:, None]
 
 
-_REDUCE: dict[str, Reduce] = {"last": _last, "mean": _mean}
+_REDUCE: dict[str, Reduce] = {"last": last_position, "mean": _mean}
 
 
 def _check(model: Model, rows: Sequence[Row], layers: Sequence[int]) -> None:
@@ -122,7 +127,7 @@ def _read(model: Model, rows: Sequence[Row], layers: Sequence[int], reduce: Redu
         return hidden
 
     steering = Steering([row.steer if row.steer and row.steer.layer <= deepest else None for row in rows])
-    with ExitStack() as stack:
+    with Linears(model, pack=False).applied(), ExitStack() as stack:
         # Steering goes first, so that a reader at the same block sees it.
         stack.enter_context(steering.applied(blocks, torch.arange(tokens.shape[1])[None]))
         for layer in set(layers):

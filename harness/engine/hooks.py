@@ -49,6 +49,13 @@ class Steering:
             name = f"the injection at layer {layer} (dose {max(s.dose for s in here.values()):.4g})"
             self._sites[layer] = (torch.from_numpy(vectors), torch.from_numpy(starts), name)
 
+    def of(self, rows: Tensor) -> "Steering":
+        """The steering of a batch made of these rows."""
+        chosen = Steering([])
+        for layer, (vectors, starts, name) in self._sites.items():
+            chosen._sites[layer] = (vectors[rows], starts[rows], name)
+        return chosen
+
     @contextmanager
     def applied(self, blocks: torch.nn.ModuleList, positions: Tensor) -> Iterator[None]:
         """Steers forward passes whose tokens sit at `positions`, [rows or 1, tokens]."""

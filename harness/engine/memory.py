@@ -28,6 +28,19 @@ def tokens_per_pass(model: Model) -> int:
     return max(1, min(fits, 1024 if model.device.type == "cpu" else 16384))
 
 
+def rows_that_fit(model: Model, tokens: int) -> int:
+    """The batch size for rows that each keep keys and values for this many tokens.
+
+    Past the caps, matrix products run no faster, and memory would grow with the number of trials.
+    """
+    config = model.config
+    heads = getattr(config, "num_attention_heads", 1)
+    head_width = getattr(config, "head_dim", None) or model.width // heads
+    key_width = (getattr(config, "num_key_value_heads", None) or heads) * head_width
+    row = 2 * model.layers * key_width * model.network.dtype.itemsize * tokens + 12 * model.vocabulary
+    return max(1, min(free_bytes(model) // row, 384 if model.device.type == "cpu" else 1024))
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     # The CPU allocator raises a plain RuntimeError.
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)

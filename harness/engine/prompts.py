@@ -1,6 +1,5 @@
 """Text into tokens, in the format that the study states for the model."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -32,7 +31,7 @@ def turn_start(model: Model, turns: Sequence[Turn], index: int) -> int:
     marked = list(turns)
     marked[index] = replace(turns[index], text=_PROBE)
     text, before = _render(model, turns), _render(model, marked).partition(_PROBE)[0]
-    begins = text.find(turns[index].text.strip(), len(os.path.commonprefix([text, before])))
+    begins = text.index(turns[index].text.strip(), len(before))
     _, ends = _tokenize(model, text, templated=model.checkpoint.format == "chat")
     return next(position for position, end in enumerate(ends) if end > begins)
 

@@ -22,7 +22,7 @@ def routing(model: Model, row: Row) -> Routing:
     top_k = next((k for name in _TOP_K if (k := getattr(model.config, name, None))), None)
     if not gates or not isinstance(top_k, int):
         raise PaperspecError(
-            f"{model.checkpoint.source} has no linear expert router: routing needs a mixture-of-experts model."
+            f"{model.checkpoint.source} has no expert router: routing needs a mixture-of-experts model."
         )
     seen: dict[int, Tensor] = {}
 

@@ -1,0 +1,66 @@
+"""Linear layers through oneDNN on x86 CPUs.
+
+PyTorch sends fp32 products to MKL, which on AMD processors runs at under half of oneDNN's speed, and it
+lays out the weights again for every product.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from harness.engine import memory
+from harness.engine.model import Model
+
+# Below this many weights, oneDNN's call overhead outweighs its speed.
+_SMALLEST = 2**15
+
+
+class Linears:
+    """`pack` keeps a second copy of the weights in the kernel's own layout, if memory allows.
+
+    Packing pays over many small products. Make a new instance for each call, as weights may be trained.
+    """
+
+    def __init__(self, model: Model, *, pack: bool) -> None:
+        modules = [module for module in model.network.modules() if _suits(module)]
+        pack = pack and 0 < sum(module.weight.nbytes for module in modules) < memory.free_bytes(model)
+        self._forwards: dict[torch.nn.Module, Callable[[Tensor], Tensor]] = {}
+        for module in modules:
+            weight = torch.ops.mkldnn._reorder_linear_weight(module.weight, 256) if pack else module.weight
+            self._forwards[module] = partial(_product, weight, module.bias)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        try:
+            for module, forward in self._forwards.items():
+                vars(module)["forward"] = forward
+            yield
+        finally:
+            for module in self._forwards:
+                vars(module).pop("forward", None)
+
+
+def _product(weight: Tensor, bias: Tensor | None, states: Tensor) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise.default(states, weight, bias, "none", [], "")
+    return product
+
+
+def _suits(module: torch.nn.Module) -> bool:
+    # A subclass, or a forward set by accelerate, does more than multiply.
+    if type(module) is not torch.nn.Linear or "forward" in vars(module):
+        return False
+    weight = module.weight
+    return weight.is_cpu and weight.numel() >= _SMALLEST and _supported(weight.dtype)
+
+
+def _supported(dtype: torch.dtype) -> bool:
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return False
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    if dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32

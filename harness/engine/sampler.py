@@ -1,0 +1,90 @@
+"""Draws each row's next token from its own random stream, and says when the row is done."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from harness.engine.model import Model, non_finite
+from harness.engine.values import Completion, Row, Sampling
+
+# Part of the engine's meaning: another size would draw other tokens from the same stream.
+_BLOCK = 256
+
+
+@dataclass(eq=False)
+class Reply:
+    """A row being decoded."""
+
+    index: int
+    row: Row
+    stream: np.random.Generator
+    tokens: list[int] = field(default_factory=list)
+    completion: Completion | None = None
+
+
+class Sampler:
+    def __init__(self, model: Model, sampling: Sampling) -> None:
+        self._model, self._sampling, self._ends = model, sampling, model.end_tokens
+        self._closers: dict[int, bool] = {}
+
+    def advance(self, replies: Sequence[Reply], logits: Tensor) -> None:
+        """Gives each reply one more token, and its completion if that token ends it."""
+        if self._sampling.temperature == 0:
+            best, tokens = logits.max(-1)
+        else:
+            best, tokens = draw(logits, self._sampling.temperature, [reply.stream for reply in replies])
+        for reply, token in zip(replies, tokens.where(best.isfinite(), -1).tolist(), strict=True):
+            if token < 0:
+                raise non_finite(self._model, reply.row, f"logits at new token {len(reply.tokens)}")
+            reply.tokens.append(token)
+            reply.completion = self._completion(reply.tokens)
+
+    def _completion(self, tokens: list[int]) -> Completion | None:
+        if tokens[-1] in self._ends:
+            return Completion(self._text(tokens[:-1]), tuple(tokens), "end")
+        full = len(tokens) == self._sampling.max_new_tokens
+        if not full and not self._may_close_a_stop(tokens[-1]):
+            return None
+        text = self._text(tokens)
+        if found := [text.index(stop) for stop in self._sampling.stop if stop in text]:
+            return Completion(text[: min(found)], tuple(tokens), "stop")
+        return Completion(text, tuple(tokens), "length") if full else None
+
+    def _may_close_a_stop(self, token: int) -> bool:
+        """Spares decoding every row's text at every step."""
+        if token not in self._closers:
+            # Decoded alone, a token may lose its leading space or hold part of a character.
+            piece = " " + self._text([token])
+            self._closers[token] = any(stop[-1] in piece or "\ufffd" in piece for stop in self._sampling.stop)
+        return self._closers[token]
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self._model.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+
+def draw(logits: Tensor, temperature: float, streams: Sequence[np.random.Generator]) -> tuple[Tensor, Tensor]:
+    """One exact sample of each row's softmax, after a score that is finite if the logits were sound.
+
+    Two exponential races, for a block of the vocabulary and then for a token in it, need a few hundred
+    random numbers where one race needs one for each token. Inverting the cumulative sum needs only one,
+    but there rounding noise moves every boundary in the tail, and trials would change with the batch.
+    """
+    rows, vocabulary = logits.shape
+    blocks, whole = -(-vocabulary // _BLOCK), vocabulary // _BLOCK
+    clocks = np.empty((rows, blocks + _BLOCK))
+    for stream, out in zip(streams, clocks, strict=True):
+        stream.standard_exponential(out=out)
+    times = torch.from_numpy(clocks).float().clamp_min_(1e-30).to(logits.device)
+
+    shares = (logits if temperature == 1 else logits.float() / temperature).softmax(-1, dtype=torch.float32)
+    masses = shares[:, : whole * _BLOCK].view(rows, whole, _BLOCK).sum(-1)
+    if whole < blocks:
+        masses = torch.cat([masses, shares[:, whole * _BLOCK :].sum(-1, keepdim=True)], 1)
+    score, block = (masses / times[:, :blocks]).max(-1)
+
+    members = block[:, None] * _BLOCK + torch.arange(_BLOCK, device=logits.device)
+    inside = shares.gather(1, members.clamp_max(vocabulary - 1)) * (members < vocabulary)
+    return score, block * _BLOCK + (inside / times[:, blocks:]).argmax(-1)
