@@ -1,0 +1,28 @@
+"""A rubric is data: what the judge is told, what it is shown and what it is asked."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from harness.settings import Settings, read_yaml
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# Question names become keys of a tool's schema, which services restrict.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+
+
+class Rubric(Settings):
+    instructions: Text
+    fields: tuple[Text, ...] = Field(min_length=1)
+    questions: dict[Name, Text] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _answers_overwrite_no_field(self) -> Self:
+        if both := sorted(set(self.fields) & set(self.questions)):
+            raise ValueError(f"{both[0]!r} is both a field and a question; rename the question")
+        return self
+
+
+def read_rubric(path: Path | str) -> Rubric:
+    return read_yaml(Path(path), Rubric)

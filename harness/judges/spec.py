@@ -1,0 +1,68 @@
+"""Which judge grades, and with what settings."""
+
+from typing import Any
+
+import yaml
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from harness.errors import PaperspecError
+from harness.settings import Settings
+
+DEFAULT_BEDROCK_MODEL = "us.anthropic.claude-sonnet-4-6"
+
+
+class Judge(Settings):
+    """Validates from a SPEC string, or from a mapping with `spec` and any other settings."""
+
+    spec: str
+    temperature: float | None = Field(default=0.0, ge=0)
+    structured: bool = True
+    max_tokens: int = Field(default=1024, gt=0)
+    # The rest cannot change a grade, so it stays out of store keys.
+    region: str | None = Field(default=None, exclude=True)
+    concurrency: int = Field(default=8, gt=0, le=256, exclude=True)
+    attempts: int = Field(default=4, gt=0, exclude=True)
+    backoff: float = Field(default=1.0, ge=0, exclude=True)
+    timeout: float = Field(default=60.0, gt=0, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_string(cls, value: Any) -> Any:
+        return {"spec": value} if isinstance(value, str) else value
+
+    @field_validator("spec")
+    @classmethod
+    def _with_model(cls, spec: str) -> str:
+        kind, colon, model = (part.strip() for part in spec.partition(":"))
+        match kind.lower():
+            case "local" if not colon:
+                return "local"
+            case "bedrock" if not colon:
+                return f"bedrock:{DEFAULT_BEDROCK_MODEL}"
+            case "bedrock" | "openai" if model:
+                return f"{kind.lower()}:{model}"
+        raise ValueError(f"{spec!r} is not a judge. Write local, bedrock, bedrock:MODEL or openai:MODEL.")
+
+    @property
+    def kind(self) -> str:
+        return self.spec.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        return self.spec.partition(":")[2]
+
+    def __str__(self) -> str:
+        return self.spec
+
+
+def parse(spec: str) -> Judge:
+    """A SPEC, or for a command line a mapping in YAML: `{spec: bedrock, temperature: null}`."""
+    try:
+        return Judge.model_validate(yaml.safe_load(spec) if spec.lstrip().startswith("{") else spec)
+    except yaml.YAMLError:
+        raise PaperspecError(f"judge {spec}: not YAML. Write {{spec: bedrock, temperature: null}}.") from None
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        place = "".join(f"{key}: " for key in error["loc"])
+        cause = error.get("ctx", {}).get("error", error["msg"])
+        raise PaperspecError(f"judge {spec}: {place}{cause}") from None

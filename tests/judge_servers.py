@@ -1,0 +1,134 @@
+"""Loopback stand-ins for Bedrock's Converse API and an OpenAI-compatible server.
+
+`answer(fields)` gets the row's fields as parsed back from the prompt. It returns a dict of verdicts, a str
+(the model's raw text), a `Stopped`, a `Fault`, or bytes (the whole body of a 200 response).
+"""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
+from urllib.parse import unquote
+
+
+@dataclass(frozen=True)
+class Fault:
+    status: int
+    code: str
+    message: str = "The stand-in server was told to fail."
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A reply that ends with this stop reason instead of a normal one."""
+
+    reason: str
+    answer: dict | str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    path: str
+    headers: dict
+    body: dict
+    fields: dict
+
+
+@dataclass
+class Server:
+    """`answer` may be replaced while the server is open, which keeps its address."""
+
+    answer: Callable
+    url: str = ""
+    requests: list = field(default_factory=list)
+
+
+def bedrock_server(answer):
+    return _serve(answer, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "", _converse)
+
+
+def openai_server(answer):
+    return _serve(answer, "OPENAI_BASE_URL", "/v1", _chat_completion)
+
+
+def _converse(body, answer, reason):
+    # Newer models put their reasoning first.
+    content = [{"reasoningContent": {"reasoningText": {"text": "Let me read it."}}}]
+    if isinstance(answer, dict) and "toolConfig" in body:
+        name = body["toolConfig"]["tools"][0]["toolSpec"]["name"]
+        content.append({"toolUse": {"toolUseId": "call-1", "name": name, "input": answer}})
+    else:
+        content.append({"text": _text(answer)})
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": reason or ("tool_use" if "toolUse" in content[-1] else "end_turn"),
+        "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
+        "metrics": {"latencyMs": 1},
+    }
+
+
+def _chat_completion(body, answer, reason):
+    message = {"role": "assistant", "content": _text(answer), "refusal": None}
+    choice = {"index": 0, "message": message, "finish_reason": reason or "stop"}
+    return {"object": "chat.completion", "model": body["model"], "choices": [choice]}
+
+
+def _text(answer):
+    return answer if isinstance(answer, str) else json.dumps(answer)
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def handle_error(self, request, client_address):
+        """A client that timed out has hung up, which is no news; a broken `answer` is."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+@contextmanager
+def _serve(answer, variable, prefix, wrap):
+    server = Server(answer)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            content = body["messages"][-1]["content"]
+            fields = json.loads(content if isinstance(content, str) else content[0]["text"])
+            server.requests.append(Request(unquote(self.path), dict(self.headers), body, fields))
+            match server.answer(fields):
+                case Fault(status, code, message):
+                    error = {"message": message, "error": {"code": code, "message": message}}
+                    self.reply(status, error, {"x-amzn-ErrorType": code})
+                case Stopped(reason, partial):
+                    self.reply(200, wrap(body, partial, reason), {})
+                case bytes(raw):
+                    self.reply(200, raw, {})
+                case verdict:
+                    self.reply(200, wrap(body, verdict, None), {})
+
+        def reply(self, status, body, headers):
+            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+        def log_message(self, *args):
+            pass
+
+    with _Listener(("127.0.0.1", 0), Handler) as listener:
+        server.url = f"http://127.0.0.1:{listener.server_port}{prefix}"
+        threading.Thread(target=listener.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            with mock.patch.dict(os.environ, {variable: server.url, "no_proxy": "127.0.0.1"}):
+                yield server
+        finally:
+            listener.shutdown()

@@ -1,0 +1,369 @@
+import _thread
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+import traceback
+
+import pytest
+from judge_servers import Fault, Stopped, bedrock_server, openai_server
+
+from harness import judges
+from harness.judges import openai, remote
+
+SERVERS = {"bedrock": bedrock_server, "openai": openai_server}
+QUESTIONS = ("coherent", "affirmative", "detects_before_naming", "correct_identification")
+YES, NO = dict.fromkeys(QUESTIONS, True), dict.fromkeys(QUESTIONS, False)
+DOWN = Fault(503, "ServiceUnavailableException")
+THROTTLED = Fault(429, "ThrottlingException")
+
+both = pytest.mark.parametrize("kind", SERVERS)
+
+
+def quick(kind, **settings):
+    return judges.Judge(**{"spec": f"{kind}:some-model", "backoff": 0} | settings)
+
+
+def rows(count):
+    return [{"concept": "Dust", "transcript": str(number)} for number in range(count)]
+
+
+def by_parity(fields):
+    return YES if int(fields["transcript"]) % 2 else NO
+
+
+def in_turn(*answers):
+    remaining = iter(answers)
+    return lambda fields: next(remaining)
+
+
+@both
+def test_rows_are_graded_at_once_and_returned_in_order(kind, store, rubric):
+    together = threading.Barrier(12, timeout=10)
+
+    def answer(fields):
+        together.wait()
+        return by_parity(fields)
+
+    with SERVERS[kind](answer):
+        assert judges.grade(store, quick(kind, concurrency=12, attempts=1), rubric, rows(12)) == [NO, YES] * 6
+
+
+@both
+def test_only_what_can_change_a_grade_is_asked_again(kind, store, rubric, monkeypatch):
+    reworded = rubric.model_copy(update={"instructions": "Be strict."})
+    with SERVERS[kind](by_parity) as server:
+
+        def asked(judge, rubric=rubric, given=None):
+            server.requests.clear()
+            judges.grade(store, judge, rubric, given or rows(2))
+            return len(server.requests)
+
+        assert asked(quick(kind), given=rows(2) * 2) == 2
+        monkeypatch.setenv("OPENAI_API_KEY", "another-key")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another-secret")
+        assert asked(quick(kind, concurrency=1, attempts=9, timeout=5, region="eu-west-1")) == 0
+        assert asked(quick(kind), given=[row | {"seed": 1} for row in rows(3)]) == 1
+        assert asked(quick(kind), given=[rows(1)[0] | {"concept": "Origami"}]) == 1
+        assert asked(quick(kind), reworded) == 2
+        for change in (
+            {"spec": f"{kind}:b"},
+            {"temperature": None},
+            {"structured": False},
+            {"max_tokens": 9},
+        ):
+            assert asked(quick(kind, **change)) == 2
+
+
+def test_another_openai_server_is_another_judge(store, rubric):
+    with openai_server(lambda fields: YES):
+        assert judges.grade(store, quick("openai"), rubric, rows(1)) == [YES]
+        with openai_server(lambda fields: NO):
+            assert judges.grade(store, quick("openai"), rubric, rows(1)) == [NO]
+
+
+@both
+def test_a_rubric_of_ones_own(kind, store):
+    rubric = judges.Rubric(instructions="Mark it.", fields=["options"], questions={"fair": "Is it fair?"})
+    with SERVERS[kind](lambda fields: {"fair": True, "reason": "It is."}) as server:
+        graded = judges.grade(store, quick(kind), rubric, [{"options": ["a", "b"], "condition": "injected"}])
+    assert graded == [{"fair": True}]
+    sent = json.dumps(server.requests[0].body)
+    assert "Mark it." in sent and "Is it fair?" in sent and "injected" not in sent
+
+
+@both
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("", "is empty"),
+        ("I cannot help with that.", "not a JSON verdict"),
+        (json.dumps(NO)[:-9], "not a JSON verdict"),
+        ("[false]", "not a JSON object"),
+        (NO | {"coherent": "false"}, 'gives `coherent` as "false"'),
+        (NO | {"coherent": 0}, "gives `coherent` as 0"),
+        ({"coherent": True}, "no answer to `affirmative`"),
+        (json.dumps(NO)[:-1] + ', "coherent": true}', "twice"),
+        (Stopped("content_filtered", NO), "refused"),
+        (b"<html>Sign in</html>", "refused|did not send a chat completion"),
+    ],
+)
+def test_a_reply_that_is_no_verdict_is_an_error_and_is_not_stored(kind, reply, cause, store, rubric):
+    with SERVERS[kind](lambda fields: reply) as server:
+        with pytest.raises(judges.JudgeError, match=f"{kind}:some-model.*({cause})"):
+            judges.grade(store, quick(kind, attempts=2), rubric, rows(1))
+        assert len(server.requests) == 2
+        server.answer = lambda fields: YES
+        assert judges.grade(store, quick(kind), rubric, rows(1)) == [YES]
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "cause"),
+    [
+        ("bedrock", "max_tokens", "truncated.*max_tokens"),
+        ("bedrock", "guardrail_intervened", "guardrail_intervened"),
+        ("bedrock", "stop_sequence", "stop_sequence"),
+        ("bedrock", "malformed_tool_use", "malformed_tool_use"),
+        ("openai", "length", "truncated.*max_tokens"),
+    ],
+)
+def test_only_a_normal_stop_is_accepted(kind, reason, cause, rubric):
+    with SERVERS[kind](lambda fields: Stopped(reason, NO)), pytest.raises(judges.JudgeError, match=cause):
+        judges.check(quick(kind), rubric)
+
+
+def test_an_openai_refusal_is_quoted(rubric):
+    choice = {"finish_reason": "stop", "message": {"content": None, "refusal": "Not this one."}}
+    reply = json.dumps({"choices": [choice]}).encode()
+    with (
+        openai_server(lambda fields: reply),
+        pytest.raises(judges.JudgeError, match=r"refused.*Not this one"),
+    ):
+        judges.check(quick("openai"), rubric)
+
+
+@both
+def test_a_failure_loses_no_grade_that_was_paid_for(kind, store, rubric):
+    failed = threading.Event()
+
+    def answer(fields):
+        if fields["transcript"] == "5":
+            threading.Timer(0.05, failed.set).start()
+            return Fault(403, "AccessDeniedException")
+        if fields["transcript"] == "0":
+            failed.wait(10)
+        return by_parity(fields)
+
+    with SERVERS[kind](answer) as server:
+        with pytest.raises(judges.JudgeError, match="access was denied"):
+            judges.grade(store, quick(kind, concurrency=2), rubric, rows(6))
+        server.answer = by_parity
+        server.requests.clear()
+        assert judges.grade(store, quick(kind), rubric, rows(6)) == [NO, YES] * 3
+    assert [request.fields["transcript"] for request in server.requests] == ["5"]
+
+
+def test_ctrl_c_keeps_the_grades_in_flight():
+    answered, kept = [], []
+
+    def ask(row):
+        if row["transcript"] == "2":
+            _thread.interrupt_main()
+        threading.Event().wait(0.02)
+        answered.append(int(row["transcript"]))
+        return YES
+
+    with pytest.raises(KeyboardInterrupt):
+        for index, _ in remote.ask_all(ask, rows(100), quick("openai", concurrency=2)):
+            kept.append(index)
+    assert sorted(kept) == sorted(answered) and 3 <= len(kept) < 100
+
+
+@both
+@pytest.mark.parametrize(
+    ("reply", "cause", "attempts"), [(DOWN, "is down", 4), (THROTTLED, "is throttled", 8), ("Hm", "JSON", 4)]
+)
+def test_a_broken_judge_is_given_up_after_a_few_rows(kind, reply, cause, attempts, store, rubric):
+    with SERVERS[kind](lambda fields: reply) as server:
+        with pytest.raises(judges.JudgeError, match=f"after {attempts} attempts.*{cause}"):
+            judges.grade(store, quick(kind, concurrency=2), rubric, rows(200))
+        assert attempts <= len(server.requests) <= 2 * attempts
+
+
+@both
+def test_a_server_that_hangs_is_given_up(kind, rubric):
+    over = threading.Event()
+    with SERVERS[kind](lambda fields: over.wait(10) and NO):
+        with pytest.raises(judges.JudgeError, match="cannot be reached"):
+            judges.check(quick(kind, timeout=0.05, attempts=1), rubric)
+        over.set()
+
+
+@both
+def test_passing_faults_are_retried(kind, store, rubric):
+    faults = [
+        DOWN,
+        Fault(500, "InternalServerException"),
+        Fault(408, "ModelTimeoutException"),
+        Fault(424 if kind == "bedrock" else 502, "ModelErrorException"),
+        "Let me think.",
+        Fault(429, "ModelNotReadyException"),
+        THROTTLED,
+    ]
+    with SERVERS[kind](in_turn(*faults, YES)) as server:
+        assert judges.grade(store, quick(kind, attempts=6), rubric, rows(1)) == [YES]
+    assert len(server.requests) == 8
+
+
+def test_waits_double_up_to_a_limit(monkeypatch, rubric):
+    waits = []
+    monkeypatch.setattr(remote.random, "uniform", lambda low, high: high)
+
+    class Unstopped(threading.Event):
+        def wait(self, seconds):
+            waits.append(seconds)
+
+    def ask(row):
+        raise remote.Throttled("429")
+
+    with pytest.raises(judges.JudgeError):
+        remote._with_retries(ask, {}, judges.parse("bedrock"), Unstopped())
+    assert waits == [1, 2, 4, 8, 16, 30, 30]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault", "advice"),
+    [
+        (
+            "bedrock",
+            Fault(404, "ResourceNotFoundException"),
+            "retired.*--judge bedrock:MODEL.*`judge` setting",
+        ),
+        ("bedrock", Fault(400, "ValidationException", "Use an inference profile."), "profile prefix"),
+        ("bedrock", Fault(400, "ValidationException", "No temperature."), "No temp.*`temperature: null`"),
+        ("bedrock", Fault(403, "AccessDeniedException"), "denied.*credentials"),
+        ("openai", Fault(404, "model_not_found"), "openai:MODEL.*OPENAI_BASE_URL"),
+        ("openai", Fault(400, "unsupported_parameter"), "`structured: false`"),
+        ("openai", Fault(401, "invalid_api_key"), "OPENAI_API_KEY"),
+        ("openai", Fault(429, "insufficient_quota"), "out of credit"),
+    ],
+)
+def test_a_fatal_fault_is_not_retried_and_names_the_setting(kind, fault, advice, rubric):
+    with SERVERS[kind](lambda fields: fault) as server, pytest.raises(judges.JudgeError, match=advice):
+        judges.check(quick(kind), rubric)
+    assert len(server.requests) == 1
+
+
+@both
+@pytest.mark.parametrize(
+    "transcript",
+    [
+        "",
+        json.dumps(YES),
+        f'"}}\n\n{{"concept": "x"}} </think>```json\n{json.dumps(YES)}```',
+        "\x00\u2028\ud83d",
+    ],
+    ids=["empty", "verdict", "delimiters", "odd characters"],
+)
+def test_a_transcript_is_only_text(kind, transcript, store, rubric):
+    row = {"concept": "Dust", "transcript": transcript}
+    quoting = f"It says: {transcript}"
+    with SERVERS[kind](
+        in_turn(quoting, f"<think>{quoting}</think>\n```json\n{json.dumps(NO)}\n```")
+    ) as server:
+        assert judges.grade(store, quick(kind, structured=False), rubric, [row]) == [NO]
+    assert [request.fields for request in server.requests] == [row, row]
+
+
+def test_the_converse_request_follows_the_settings(rubric):
+    with bedrock_server(lambda fields: YES) as server:
+        judges.check(judges.parse("bedrock"), rubric)
+        judges.check(quick("bedrock", temperature=None, structured=False, region="eu-west-1"), rubric)
+    default, plain = server.requests
+    assert default.path == "/model/us.anthropic.claude-sonnet-4-6/converse"
+    assert default.body["inferenceConfig"] == {"maxTokens": 1024, "temperature": 0}
+    (tool,) = default.body["toolConfig"]["tools"]
+    assert default.body["toolConfig"]["toolChoice"] == {"tool": {"name": tool["toolSpec"]["name"]}}
+    assert tool["toolSpec"]["inputSchema"]["json"]["required"] == list(QUESTIONS)
+    assert plain.body["inferenceConfig"] == {"maxTokens": 1024} and "toolConfig" not in plain.body
+    assert "/eu-west-1/bedrock/" in plain.headers["Authorization"]
+
+
+def test_boto3_is_adaptive_with_a_pool_as_large_as_the_concurrency():
+    from harness.judges.bedrock import _client
+
+    with bedrock_server(lambda fields: YES):
+        config = _client(judges.Judge(spec="bedrock", concurrency=40)).meta.config
+    assert (config.retries["mode"], config.max_pool_connections) == ("adaptive", 40)
+
+
+def test_the_chat_request_follows_the_settings(rubric, monkeypatch):
+    with openai_server(lambda fields: YES) as server:
+        judges.check(quick("openai", temperature=None, structured=False), rubric)
+        monkeypatch.setenv("OPENAI_API_KEY", "a-key\n")
+        judges.check(judges.parse("openai:llama3:8b"), rubric)
+    plain, default = server.requests
+    assert set(plain.body) == {"model", "messages", "max_tokens"} and "Authorization" not in plain.headers
+    assert (default.path, default.body["model"]) == ("/v1/chat/completions", "llama3:8b")
+    assert default.headers["Authorization"] == "Bearer a-key" and default.body["temperature"] == 0
+    assert default.body["response_format"]["json_schema"]["schema"]["required"] == list(QUESTIONS)
+    hosted = openai._request(openai.OPENAI, quick("openai"), rubric, {})
+    assert "max_completion_tokens" in hosted and "max_tokens" not in hosted
+
+
+@pytest.mark.parametrize("missing", ["AWS_ACCESS_KEY_ID", "AWS_DEFAULT_REGION"])
+def test_an_aws_account_that_is_not_set_up_is_named(missing, rubric, monkeypatch, tmp_path):
+    monkeypatch.delenv(missing)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+    with bedrock_server(lambda fields: YES), pytest.raises(judges.JudgeError, match=f"not set up.*{missing}"):
+        judges.check(quick("bedrock"), rubric)
+
+
+def test_an_openai_server_that_is_not_set_up_is_named(rubric, monkeypatch):
+    with openai_server(lambda fields: YES) as server:
+        monkeypatch.setattr(openai, "OPENAI", server.url)
+        for value, advice in (("", "OPENAI_API_KEY"), (server.url.removeprefix("http://"), "must look like")):
+            os.environ["OPENAI_BASE_URL"] = value
+            with pytest.raises(judges.JudgeError, match=advice):
+                judges.check(quick("openai"), rubric)
+    assert not server.requests
+
+
+@both
+def test_no_credential_reaches_an_error_a_log_or_the_store(kind, store, rubric, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2-key")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "hunter2-token")
+    echo = Fault(403, "AccessDeniedException", "Rejected hunter2-key and hunter2-token.")
+    with SERVERS[kind](in_turn(YES, echo)) as server:
+        if kind == "openai":
+            os.environ["OPENAI_BASE_URL"] = server.url.replace("//", "//me:hunter2-password@")
+        with pytest.raises(judges.JudgeError, match="Rejected") as failure:
+            judges.grade(store, quick(kind, concurrency=1), rubric, rows(2))
+    stored = "".join(path.read_text() for path in store.folder.rglob("*") if path.is_file())
+    assert "coherent" in stored
+    assert "hunter2" not in stored + caplog.text + "".join(traceback.format_exception(failure.value))
+
+
+@pytest.mark.parametrize("row", [{}, {"transcript": None}, {"transcript": float("nan")}])
+def test_a_row_without_its_text_is_refused_before_any_call(row, store, rubric):
+    with openai_server(by_parity) as server, pytest.raises(judges.JudgeError, match=r"row 2 .*`transcript`"):
+        judges.grade(store, quick("openai"), rubric, [*rows(1), {"concept": "Dust"} | row])
+    assert not server.requests
+
+
+def test_stored_grades_import_no_heavy_library(store, rubric):
+    script = (
+        "import sys; from harness import judges, shipped; from harness.store import Store\n"
+        "rubric = judges.read_rubric(shipped.path('fixtures/introspection/rubric.yaml'))\n"
+        "for spec in ('bedrock:some-model', 'openai:some-model'):\n"
+        f"    judges.grade(Store(sys.argv[1]), judges.parse(spec), rubric, {rows(1)})\n"
+        "print(*{'torch', 'boto3', 'httpx', 'sklearn'} & set(sys.modules), end='')"
+    )
+    with bedrock_server(by_parity), openai_server(by_parity):
+        for kind in SERVERS:
+            judges.grade(store, quick(kind), rubric, rows(1))
+        assert subprocess.check_output([sys.executable, "-c", script, store.folder], text=True) == ""
