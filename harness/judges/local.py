@@ -1,0 +1,115 @@
+"""The local judge: one linear classifier a question, on a small language model's states and the wording."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from harness import engine
+from harness.engine.values import Array
+from harness.errors import PaperspecError
+from harness.judges.failures import JudgeError
+from harness.judges.rubric import Rubric
+from harness.judges.states import pooled_states
+from harness.judges.wording import names_concept, text_features
+from harness.store.files import write_atomically
+
+WEIGHTS = Path(__file__).with_name("local.safetensors")
+
+
+@dataclass(frozen=True)
+class Head:
+    """Answers yes when its score is positive."""
+
+    features: tuple[str, ...]
+    weights: Array
+    bias: float
+
+    def score(self, features: Mapping[str, Array]) -> Array:
+        """Features of one transcript, or of many with one row each."""
+        vector = np.concatenate([features[name] for name in self.features], axis=-1)
+        return np.asarray(vector @ self.weights + self.bias)
+
+
+def answers(said: Mapping[str, bool], row: Mapping[str, Any]) -> dict[str, bool]:
+    """The rubric's four answers, from what the three heads said."""
+    spoke = bool(row["transcript"].strip())
+    affirmative = spoke and said["affirmative"]
+    return {
+        "coherent": spoke and said["coherent"],
+        "affirmative": affirmative,
+        "detects_before_naming": affirmative and said["detects_before_naming"],
+        "correct_identification": affirmative and names_concept(row["transcript"], row["concept"]),
+    }
+
+
+def local_grades(
+    rows: Sequence[Mapping[str, Any]], *, weights: Path, reader: engine.Checkpoint
+) -> Iterator[tuple[int, dict[str, bool]]]:
+    heads = read_heads(weights)
+    sharing = defaultdict(list)
+    for index, row in enumerate(rows):
+        if not all(isinstance(value, str) for value in row.values()):
+            raise JudgeError(f"it reads text only, and was given {row}. Put the values in quotes.")
+        sharing[row["transcript"]].append(index)
+    transcripts = list(sharing)
+    try:
+        for position, states in pooled_states(transcripts, reader=reader):
+            features = states | text_features(transcripts[position])
+            said = {question: bool(head.score(features) > 0) for question, head in heads.items()}
+            for index in sharing[transcripts[position]]:
+                yield index, answers(said, rows[index])
+    except PaperspecError as error:
+        raise JudgeError(str(error)) from error
+
+
+def require_fitted(rubric: Rubric, weights: Path) -> None:
+    """A classifier reads no rubric, so it would silently go on answering the old questions."""
+    fitted = Rubric.model_validate(_read(weights)[0]["rubric"])
+    differences = [
+        f"the question `{name}` as it is worded"
+        for name, question in rubric.questions.items()
+        if question.split() != fitted.questions.get(name, "").split()
+    ]
+    if rubric.instructions.split() != fitted.instructions.split():
+        differences.append("these instructions")
+    if set(rubric.fields) != set(fitted.fields):
+        differences.append(f"the fields {', '.join(rubric.fields)}")
+    if differences:
+        raise JudgeError(
+            f"it was not fitted for {differences[0]}. It answers the shipped introspection rubric only; "
+            "grade any other with bedrock or openai:MODEL."
+        )
+
+
+def write_heads(path: Path, heads: Mapping[str, Head], rubric: Rubric) -> None:
+    about = {
+        "rubric": rubric.model_dump(),
+        "heads": {
+            question: {"features": head.features, "bias": head.bias} for question, head in heads.items()
+        },
+    }
+    weights = {question: head.weights for question, head in heads.items()}
+    write_atomically(path, safetensors.numpy.save(weights, {"about": json.dumps(about)}))
+
+
+def read_heads(path: Path) -> dict[str, Head]:
+    about, weights = _read(path)
+    return {
+        question: Head(tuple(head["features"]), weights[question], head["bias"])
+        for question, head in about["heads"].items()
+    }
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return json.loads(file.metadata()["about"]), safetensors.numpy.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise JudgeError(f"its weights {path} cannot be read ({error}). Reinstall paperspec.") from None
