@@ -1,5 +1,6 @@
 """Progress bars for long work. They appear only on a terminal."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
@@ -28,3 +29,8 @@ def bar(label: str, total: int) -> Iterator[Callable[[], None]]:
     ) as progress:
         task = progress.add_task(label.strip("_").replace("_", " "), total=total)
         yield lambda: progress.advance(task)
+
+
+def say(text: str) -> None:
+    """Tell the user something that should not wait for the end of a long run."""
+    print(text, file=terminal or sys.stderr, flush=True)

@@ -49,7 +49,7 @@ UNAVAILABLE = "n/a"
 def as_cell(value: Any) -> Cell:
     """A Python or numpy value as a cell. NaN and a rate of no trials are unavailable."""
     value = value.item() if hasattr(value, "item") else value
-    if not isinstance(value, Cell):  # type: ignore[arg-type]
+    if not isinstance(value, Cell):
         raise TypeError(f"a table cell cannot hold a {type(value).__name__}")
     number = value.value if isinstance(value, (Rate, Estimate)) else value
     if isinstance(number, float) and not math.isfinite(number):

@@ -36,8 +36,8 @@ class Plot:
     """How the report draws a finding's table, by column name.
 
     `points` shows `y` with its interval for each `x`; `lines` joins them; `heatmap` colours `x` by `series`
-    with `y`; `bars` draws bars. Several `y` columns, or the values of `series`, become colours, and the values
-    of `panel` become side-by-side panels.
+    with `y`; `bars` draws bars. Several `y` columns, or the values of `series`, become colours, and the
+    values of `panel` become side-by-side panels.
     """
 
     kind: Literal["points", "lines", "heatmap", "bars"]
@@ -67,3 +67,7 @@ class Finding:
         if failed and self.verdict is not Verdict.INVALID:
             object.__setattr__(self, "verdict", Verdict.INVALID)
             object.__setattr__(self, "reason", "; ".join(f"{check.name}: {check.note}" for check in failed))
+
+    def as_check(self, name: str) -> Check:
+        """This finding, to be shown beside another that it qualifies."""
+        return Check(name, self.verdict, self.reason)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -26,12 +26,12 @@ class Inputs:
     files: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, code: Code, roots: Iterable[Target], files: Iterable[Path]) -> Self:
+    def of(cls, code: Code, roots: Iterable[Target], files: Mapping[Path, str]) -> Self:
         roots = sorted(set(roots))
         return cls(
             [f"{_name(path, code.root)}::{name}" for path, name in roots],
             dict(sorted((_name(path, code.root), part) for path, part in code.hashes(*roots).items())),
-            {_name(path, code.root): file_digest(path) for path in sorted(set(files))},
+            {_name(path, code.root): files[path] for path in sorted(files)},
         )
 
     def changed(self, code: Code, hashes: dict[Path, str]) -> list[str]:
@@ -83,7 +83,7 @@ class Entry:
     """`measured`, `replayed`, `planted`, `exploratory` and so on."""
     instrument: bool = False
     table: dict[str, Any] | None = None
-    """`columns`, `by` and `rows`. A rate is `{value, low, high, successes, trials}`; an estimate lacks the counts."""
+    """`columns`, `by`, `rows`. An estimate is `{value, low, high}`; a rate adds `successes` and `trials`."""
     checks: list[dict[str, str]] = field(default_factory=list)
     changes: list[dict[str, Any]] = field(default_factory=list)
     """Against the snapshot as it was before the run: `place`, `old`, `new`, `conclusion`."""
@@ -121,7 +121,7 @@ class Ledger:
             raise PaperspecError(f"{path}: {error.strerror}") from error
         except (ValueError, KeyError, TypeError) as error:
             raise PaperspecError(
-                f"{path}: not a whole ledger ({error!r}). Restore it from git, or delete it and rerun the tier."
+                f"{path}: not a whole ledger ({error!r}). Restore it from git, or delete it and rerun."
             ) from error
 
     def write(self, path: Path) -> None:

@@ -40,7 +40,7 @@ def render(finding: Finding, title: str) -> str:
 def changes(finding: Finding, accepted: str) -> list[Change]:
     """Where a finding departs from the accepted snapshot by more than its table allows."""
     lines = [line.strip() for line in accepted.splitlines()]
-    old = dict(match.groups() for line in lines if (match := re.fullmatch(r"- (.*): (.*)", line)))
+    old = {match[1]: match[2] for line in lines if (match := re.fullmatch(r"- (.*): (.*)", line))}
     new = _facts(finding)
     found = [
         Change(name, old.get(name, "absent"), new.get(name, "absent"))

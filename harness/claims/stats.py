@@ -4,8 +4,10 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 LEVEL = 0.05
@@ -23,11 +25,11 @@ def clopper_pearson(successes: int, trials: int, level: float = LEVEL) -> tuple[
     return float(low), float(high)
 
 
-def _log_choose(n: int, k: np.ndarray | int) -> np.ndarray:
+def _log_choose(n: int, k: NDArray[Any] | int) -> NDArray[Any]:
     return np.asarray(special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1))
 
 
-def _hypergeometric(treated: int, control: int, successes: int) -> np.ndarray:
+def _hypergeometric(treated: int, control: int, successes: int) -> NDArray[Any]:
     """Chances that 0, 1, ... of the successes fall among the treated trials, if treatment does nothing."""
     among = np.arange(successes + 1)
     logs = _log_choose(treated, among) + _log_choose(control, successes - among)

@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from harness.claims.cells import Cell, as_cell, cell_text, cell_to_json
+from harness.claims.cells import Cell, as_cell, cell_from_json, cell_text, cell_to_json
 from harness.errors import PaperspecError
 
 
@@ -16,18 +16,18 @@ class Table:
 
     Against a snapshot, labels and whole numbers compare exactly, and floats within `tolerance`
     (relative) or `floor` (absolute). Say `sampled=True` when a rerun draws new samples: rates then compare
-    within sampling error, and the `derived` columns, computed from those rates, are not compared.
+    within sampling error, and the `derived` columns, which follow those samples, are not compared.
     """
 
     def __init__(
         self,
-        rows: Iterable[Mapping[str, Any]] | Any,
+        rows: Any,
         *,
         by: str | Sequence[str] | None = None,
         tolerance: float = 1e-3,
         floor: float = 1e-9,
         sampled: bool = False,
-        derived: Sequence[str] = (),
+        derived: Collection[str] = (),
     ) -> None:
         if hasattr(rows, "to_dict"):
             rows = (rows.reset_index() if any(rows.index.names) else rows).to_dict("records")
@@ -56,6 +56,11 @@ class Table:
 
     def name_of(self, row: Mapping[str, Cell]) -> str:
         return ", ".join(cell_text(row[column]) for column in self.by)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Table":
+        rows = [{name: cell_from_json(cell) for name, cell in row.items()} for row in data["rows"]]
+        return cls(rows, by=data["by"])
 
     def to_json(self) -> dict[str, Any]:
         rows = [{name: cell_to_json(cell) for name, cell in row.items()} for row in self.rows]

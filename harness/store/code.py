@@ -82,6 +82,13 @@ class Code:
     def fingerprint(self, definition: Any) -> str:
         return digest(" ".join(sorted(self.hashes(locate(definition)).values())))
 
+    def defines(self, target: Target) -> bool:
+        path, name = target
+        if not path.is_file():
+            return False
+        module = self._module(path)
+        return name in module.definitions or name in module.imports or bool(module.effects)
+
     def _reach(self, pending: list[Target]) -> dict[Path, list[str]]:
         seen: set[Target] = set()
         statements: dict[Path, set[ast.stmt]] = defaultdict(set)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from harness.errors import PaperspecError
 from harness.store.files import write_atomically
@@ -16,7 +17,7 @@ _ARRAY = "$array"
 
 def write(stem: Path, entry: dict[str, Any]) -> dict[str, Any]:
     """Save an entry and return it as it will read back, so a first and a stored run see the same types."""
-    arrays: dict[str, np.ndarray] = {}
+    arrays: dict[str, NDArray[Any]] = {}
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -51,7 +52,7 @@ def read(stem: Path) -> dict[str, Any] | None:
         return None
 
 
-def _decode(text: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def _decode(text: str, arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
     hook = (lambda value: arrays[value[_ARRAY]] if _ARRAY in value else value) if arrays else None
     entry: dict[str, Any] = json.loads(text, object_hook=hook)
     return entry

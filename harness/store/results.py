@@ -82,6 +82,14 @@ class Store:
                         draft.touch()
         return folder
 
+    def remember(self, topic: str, about: Any, fact: Any) -> None:
+        """Keep a fact that no edit of code outdates, such as the revision a model was pinned to."""
+        entries.write(self._home / topic / self.keys.of(about)[:40], {"fact": fact})
+
+    def recall(self, topic: str, about: Any) -> Any:
+        """What `remember` kept, or None."""
+        return (entries.read(self._home / topic / self.keys.of(about)[:40]) or {}).get("fact")
+
     def _key(self, measure: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         return self.keys.of(self.code.fingerprint(measure), measure.__name__, args, sorted(kwargs.items()))
 
@@ -93,13 +101,13 @@ class Store:
         measure: Callable[[list[int]], Iterable[tuple[int, Result]]],
     ) -> list[Result]:
         stems = {key: self._home / name / key[:2] / key[2:40] for key in keys}
-        found = self._recall(stems)
+        found = self._load(stems)
         self.tally["stored"] += len(found)
         if len(found) < len(stems):
             self._before_measuring()
             # A worker that wants the same measurement waits here, then finds it stored.
             with self._alone(shared):
-                found |= self._recall({key: stem for key, stem in stems.items() if key not in found})
+                found |= self._load({key: stem for key, stem in stems.items() if key not in found})
                 todo = list({key: index for index, key in enumerate(keys) if key not in found}.items())
                 if todo:
                     with progress.bar(name, len(todo)) as advance, reads.watching() as opened:
@@ -120,7 +128,7 @@ class Store:
         opened.clear()
         return hashes
 
-    def _recall(self, stems: dict[str, Path]) -> dict[str, Any]:
+    def _load(self, stems: dict[str, Path]) -> dict[str, Any]:
         hashes: dict[str, str | None] = {}
 
         def unchanged(name: str, then: str) -> bool:

@@ -1,0 +1,45 @@
+"""What this machine offers a model: GPUs, their memory, and disk for weights."""
+
+import os
+import platform
+import shutil
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+GB = 10**9
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    memory: int
+
+
+def gpus(device: str) -> list[Gpu]:
+    """The GPUs that `device` (`auto`, `cpu`, `cuda` or `cuda:1`) may use."""
+    if device == "cpu":
+        return []
+    import torch
+
+    indices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    cards = [torch.cuda.get_device_properties(i) for i in indices if device in ("auto", "cuda", f"cuda:{i}")]
+    return [Gpu(card.name, card.total_memory) for card in cards]
+
+
+def free_disk() -> tuple[Path, int]:
+    """Where hub downloads go, and the bytes free there."""
+    from huggingface_hub import constants
+
+    cache = Path(constants.HF_HUB_CACHE)
+    return cache, shutil.disk_usage(next(path for path in (cache, *cache.parents) if path.exists())).free
+
+
+def describe(cards: list[Gpu]) -> str:
+    if cards:
+        return ", ".join(f"{card.name} ({card.memory / GB:.0f} GB)" for card in cards)
+    return f"{os.cpu_count()} {platform.machine()} CPU cores"
+
+
+def versions(*packages: str) -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in packages}

@@ -1,0 +1,170 @@
+"""Gives each spec one case per tier and model that has evidence for it, and orders the cases by model."""
+
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness.errors import PaperspecError
+from harness.plugin.options import PROJECT, Project
+from harness.settings import nearest
+from harness.studies.config import DEFAULT, OPEN, ModelEntry, slug
+from harness.studies.tier import Tier
+
+CASE = "paperspec_case"
+
+
+@dataclass(frozen=True)
+class Case:
+    tier: Tier
+    model: ModelEntry | None
+    models: tuple[ModelEntry, ...]
+    """All the models that have evidence for the spec."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.tier.name}-{self.model.short}" if self.model else self.tier.name
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A collected test that states a claim."""
+
+    case: Case
+    name: str
+    file_name: str
+    id: str
+    instrument: bool
+
+    def declared(self, project: Project) -> str:
+        if self.instrument:
+            return "supported"
+        return OPEN if project.scratch else self.case.tier.config.declared(self.name, self.case.model)
+
+
+SPEC = pytest.StashKey[Spec]()
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if CASE not in metafunc.fixturenames:
+        return
+    project = metafunc.config.stash[PROJECT]
+    folders = metafunc.definition.path.resolve().parents
+    study = next((folder.name for folder in folders if folder.parent == project.root / "specs"), None)
+    if study not in project.tiers:
+        pytest.fail(
+            f"{metafunc.definition.nodeid} belongs to no study. Keep it in specs/STUDY/, and declare its "
+            f"tiers in fixtures/STUDY/study.yaml. The studies here are {', '.join(project.tiers)}.",
+            pytrace=False,
+        )
+    tiers = list(project.tiers[study].values())
+    needs = frozenset(tag for mark in metafunc.definition.iter_markers("needs") for tag in mark.args)
+    words = set(re.findall(r"\w+", metafunc.config.option.markexpr))
+    named = any(name in words for others in project.tiers.values() for name in others)
+    cases = [case for tier in tiers for case in _cases(tier, needs, metafunc.fixturenames)]
+    if not cases and not project.scratch:
+        wanted = f"the tags {', '.join(sorted(needs))}" if needs else "a model"
+        pytest.fail(
+            f"{metafunc.definition.nodeid} would never run: no tier of {study} has {wanted}.", pytrace=False
+        )
+    grouped = metafunc.config.pluginmanager.has_plugin("xdist")
+    params = [
+        pytest.param(
+            case,
+            id=case.id,
+            marks=[getattr(pytest.mark, case.tier.name)]
+            + ([pytest.mark.xdist_group(case.model.short)] if case.model and grouped else []),
+        )
+        for case in cases
+        if named or case.tier is tiers[0]
+    ]
+    metafunc.parametrize(CASE, params or [pytest.param(None, id="no-evidence")], indirect=True)
+
+
+def _cases(tier: Tier, needs: frozenset[str], fixtures: list[str]) -> list[Case]:
+    models = tuple(tier.config.models_with(needs))
+    if "model" in fixtures:
+        return [Case(tier, model, models) for model in models]
+    has_evidence = bool(models) if "models" in fixtures else needs <= tier.config.all_tags
+    return [Case(tier, None, models)] if has_evidence else []
+
+
+def _case(item: pytest.Item) -> Case | None:
+    case: Case | None = item.callspec.params.get(CASE) if hasattr(item, "callspec") else None
+    return case
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    items[:] = [item for item in items if _case(item) or CASE not in getattr(item, "fixturenames", ())]
+    first: dict[tuple[str, str], pytest.Item] = {}
+    for item in items:
+        if isinstance(item, pytest.Function) and (case := _case(item)) and "claim" in item.fixturenames:
+            spec = item.stash[SPEC] = _describe(item, case)
+            if (other := first.setdefault((case.tier.name, spec.id), item)) is not item:
+                raise pytest.UsageError(f"{other.nodeid} and {item.nodeid} are both {spec.id}; rename one")
+    try:
+        _check_declarations([item.stash[SPEC] for item in first.values()], config.stash[PROJECT])
+    except PaperspecError as error:
+        raise pytest.UsageError(str(error)) from error
+    yield
+    _order_by_model(items)
+
+
+def _describe(item: pytest.Function, case: Case) -> Spec:
+    name = item.originalname.removeprefix("test_")
+    own_parameters = slug(item.callspec.id.replace(case.id, "", 1))
+    variant = "-".join(filter(None, [case.model.short if case.model else "", own_parameters]))
+    return Spec(
+        case,
+        name,
+        file_name=f"{name}.{variant}" if variant else name,
+        id=f"{case.tier.study.name}/{name}" + (f"[{variant}]" if variant else ""),
+        instrument=item.get_closest_marker("instrument") is not None,
+    )
+
+
+def _check_declarations(specs: list[Spec], project: Project) -> None:
+    """A mistyped name under `expect` would otherwise declare nothing, silently."""
+    instruments = {(spec.case.tier.study.name, spec.name) for spec in specs if spec.instrument}
+    for study in {spec.case.tier.study.name: spec.case.tier.study for spec in specs}.values():
+        names = _spec_names(project.root / "specs" / study.name)
+        for tier, config in study.config.tiers.items():
+            models = [name for model in config.models + config.planted for name in (model.short, model.name)]
+            for name, verdicts in config.expect.items():
+                place = ("tiers", tier, "expect", name)
+                if name not in (*names, DEFAULT):
+                    raise study.file.error(place, f"no such spec; {nearest(name, names)}")
+                if unknown := [model for model in verdicts if model not in (*models, DEFAULT)]:
+                    raise study.file.error(
+                        (*place, unknown[0]), f"no such model; {nearest(unknown[0], models)}"
+                    )
+                if (study.name, name) in instruments and set(verdicts.values()) != {"supported"}:
+                    raise study.file.error(place, "an instrument spec always requires `supported`")
+
+
+def _spec_names(folder: Path) -> list[str]:
+    sources = [path.read_bytes().decode(errors="replace") for path in folder.rglob("*.py")]
+    return [name for source in sources for name in re.findall(r"\bdef test_(\w+)", source)]
+
+
+def _order_by_model(items: list[pytest.Item]) -> None:
+    """Instruments first, then one model at a time so that each loads once, then specs across models."""
+    cases = {item: case for item in items if (case := _case(item))}
+    tiers = {id(case.tier): case.tier for case in cases.values()}.values()
+    names = list(dict.fromkeys(model.name for tier in tiers for model in tier.models + tier.config.planted))
+
+    def place(item: pytest.Item) -> tuple[int, bool]:
+        case, finding = cases.get(item), item.get_closest_marker("instrument") is None
+        if case is None:
+            return -2, False
+        if case.model and "models" not in getattr(item, "fixturenames", ()):
+            return names.index(case.model.name), finding
+        return (len(names) if finding else -1), finding
+
+    items.sort(key=place)
+    for item, case in cases.items():
+        reached = case.models if "models" in getattr(item, "fixturenames", ()) else [case.model]
+        case.tier.selected.extend(model for model in reached if model and model not in case.tier.selected)

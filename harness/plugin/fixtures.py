@@ -1,0 +1,122 @@
+"""The fixtures that specs and studies ask for."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from syrupy.assertion import SnapshotAssertion
+
+from harness.claims import snapshot
+from harness.claims.finding import Finding, Verdict
+from harness.claims.table import Table
+from harness.engine import Checkpoint
+from harness.errors import PaperspecError
+from harness.plugin import snapshots
+from harness.plugin.collection import SPEC, Case, Spec
+from harness.plugin.options import PROJECT, Project
+from harness.settings import read_text
+from harness.store import Store
+from harness.studies.config import OPEN, ModelEntry
+from harness.studies.tier import Tier
+
+NO_SNAPSHOT = "its table has not been accepted yet"
+
+
+@dataclass
+class Claim:
+    """Call it once, with a `Finding`, or with a verdict (or True or False) and the rows of its table."""
+
+    spec: Spec
+    project: Project
+    assertion: SnapshotAssertion = field(repr=False)
+    finding: Finding | None = None
+    changes: list[snapshot.Change] = field(default_factory=list)
+
+    def __call__(
+        self, outcome: Finding | Verdict | bool, rows: Any = None, reason: str = "", **extras: Any
+    ) -> None:
+        if self.finding is not None:
+            raise PaperspecError("A spec states one claim. Move the second into a spec of its own.")
+        finding = outcome if isinstance(outcome, Finding) else _finding(outcome, rows, reason, extras)
+        tier, model = self.spec.case.tier, self.spec.case.model
+        label = "planted" if model in tier.config.planted else finding.label or tier.config.label
+        self.finding = finding = replace(finding, label=label)
+        path = snapshot_path(self.project, self.spec)
+        accepted = not self.project.scratch and path.is_file()
+        self.changes = snapshot.changes(finding, read_text(path, limit=64 << 20)) if accepted else []
+        diff = "".join(f"\n  {change}" for change in self.changes)
+        declared = self.spec.declared(self.project)
+        if finding.verdict != declared and (declared != OPEN or finding.verdict is Verdict.NOT_RUN):
+            wanted = "an instrument spec requires" if self.spec.instrument else "study.yaml expects"
+            wanted += " a result" if declared == OPEN else f" {declared}"
+            because = f": {finding.reason}" if finding.reason else ""
+            raise PaperspecError(f"{finding.verdict}, where {wanted}{because}{diff}")
+        if not self.project.scratch and not snapshots.holds(self.assertion, finding, self.spec.id, path):
+            name = path.relative_to(self.project.root)
+            raise PaperspecError(f"its table differs from {name}{diff}" if accepted else NO_SNAPSHOT)
+
+
+def _finding(outcome: object, rows: Any, reason: str, extras: dict[str, Any]) -> Finding:
+    if not isinstance(outcome, (Verdict, bool, np.bool_)) or rows is None:
+        raise PaperspecError(
+            "Give `claim` a Finding, or a verdict (or True or False) and the rows behind it."
+        )
+    verdict = outcome if isinstance(outcome, Verdict) else Verdict.of(outcome)
+    return Finding(verdict, rows if isinstance(rows, Table) else Table(rows), reason, **extras)
+
+
+def snapshot_path(project: Project, spec: Spec) -> Path:
+    tier = spec.case.tier
+    return project.root / "snapshots" / tier.name / tier.study.name / f"{spec.file_name}.md"
+
+
+CLAIM = pytest.StashKey[Claim]()
+TIER = pytest.StashKey[Tier]()
+
+
+@pytest.fixture
+def paperspec_case(request: pytest.FixtureRequest) -> Case:
+    case: Case = request.param
+    return case
+
+
+@pytest.fixture
+def claim(request: pytest.FixtureRequest, tier: Tier, snapshot: SnapshotAssertion) -> Claim:
+    """States the spec's finding: checks its verdict and its table, and enters it in the ledger."""
+    claim = request.node.stash[CLAIM] = Claim(
+        request.node.stash[SPEC], request.config.stash[PROJECT], snapshot
+    )
+    return claim
+
+
+@pytest.fixture
+def tier(request: pytest.FixtureRequest, paperspec_case: Case) -> Tier:
+    """The tier being run, with its settings, models and judge."""
+    tier = request.node.stash[TIER] = paperspec_case.tier.for_one_claim()
+    return tier
+
+
+@pytest.fixture
+def model(paperspec_case: Case) -> ModelEntry | None:
+    """Runs the spec once for each model of the tier."""
+    return paperspec_case.model
+
+
+@pytest.fixture
+def models(paperspec_case: Case) -> tuple[ModelEntry, ...]:
+    """All the models that the spec needs, for a claim across them. It runs after those on one model."""
+    return paperspec_case.models
+
+
+@pytest.fixture
+def checkpoint(tier: Tier, model: ModelEntry) -> Checkpoint:
+    """The model's pinned weights. `engine.load` loads them once, and frees them before the next model."""
+    return tier.checkpoint(model)
+
+
+@pytest.fixture
+def store(tier: Tier, paperspec_case: Case) -> Store:
+    """Runs a measurement only when it has no result for that code and those arguments."""
+    return tier.store_for(paperspec_case.model) if paperspec_case.model else tier.store

@@ -1,0 +1,72 @@
+"""Follows which code and which data files each spec rests on, through its fixtures too."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.claims.ledger import Inputs
+from harness.plugin.options import Project
+from harness.store import reads
+from harness.store.code import PACKAGE, Target, installed
+from harness.store.files import file_digest
+
+
+class InputTracker:
+    def __init__(self) -> None:
+        self.everywhere: set[str] = set()
+        """Read while a conftest was imported."""
+        self._opened: dict[object, set[str]] = defaultdict(set)
+        self._fixtures: dict[str, pytest.FixtureDef[Any]] = {}
+
+    def _watch(self, reader: object) -> Generator[None, Any, Any]:
+        with reads.watching() as opened:
+            try:
+                return (yield)
+            finally:
+                self._opened[reader] |= opened
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        return (yield from self._watch(collector.path))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+    ) -> Generator[None, Any, Any]:
+        self._fixtures[fixturedef.argname] = fixturedef
+        # A fixture that outlives the test is not run again for the next one, which rests on it too.
+        return (yield from self._watch(request.node if fixturedef.scope == "function" else fixturedef))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        return (yield from self._watch(item))
+
+    def inputs(self, item: pytest.Function, project: Project, study: str, snapshot: Path) -> Inputs:
+        visible = {name: found[-1] for name, found in item._fixtureinfo.name2fixturedefs.items()}
+        fixtures = [self._fixtures.get(name) for name in item._request.fixturenames if name not in visible]
+        used = [fixture for fixture in (*visible.values(), *fixtures) if fixture]
+        functions = [item.function, *(fixture.func for fixture in used)]
+        readers = [item, item.path, *item.path.parents, *used]
+        opened = self.everywhere.union(*(self._opened.get(reader, ()) for reader in readers))
+        self._opened.pop(item, None)
+        data = [
+            path
+            for path in reads.data_among(opened, project.root, project.store.folder)
+            if not path.is_relative_to(project.root / "snapshots")
+        ]
+        with reads.unwatched():
+            files = {path: project.store.keys.of_path(path) for path in data}
+            files |= {snapshot: file_digest(snapshot)} if snapshot.is_file() else {}
+        roots = [root for function in functions if (root := _written_at(function))]
+        return Inputs.of(project.store.code, roots, files | project.study_files[study])
+
+
+def _written_at(function: Callable[..., Any]) -> Target | None:
+    function = inspect.unwrap(function)
+    path = Path(function.__code__.co_filename).resolve()
+    ours = installed(path) or path.is_relative_to(PACKAGE) or not path.is_file()
+    return None if ours else (path, function.__qualname__.split(".")[0])

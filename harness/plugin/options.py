@@ -1,0 +1,90 @@
+"""Command-line options, and the project that they and the `study.yaml` files describe."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from harness import judges
+from harness.engine.checkpoint import Format
+from harness.errors import PaperspecError
+from harness.store import Store
+from harness.store.files import file_digest, files_in
+from harness.studies.config import read_study
+from harness.studies.tier import Swaps, Tier
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    store: Store
+    swaps: Swaps
+    tiers: dict[str, dict[str, Tier]]
+    """By study, then by name."""
+    study_files: dict[str, dict[Path, str]]
+    """Each study's settings and data, hashed as they were when the run began."""
+
+    @property
+    def scratch(self) -> bool:
+        return bool(self.swaps.of_evidence)
+
+    def reports(self, tier: str) -> Path:
+        return self.root / "reports" / ("scratch" if self.scratch else tier)
+
+
+PROJECT = pytest.StashKey[Project]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("paperspec").addoption
+    look = "The run goes to reports/scratch/, and leaves snapshots and ledger alone."
+    add("--model", action="append", default=[], metavar="ID_OR_PATH", help=f"Run this model instead. {look}")
+    add("--prompt-format", choices=get_args(Format), help=f"Prompt every model this way. {look}")
+    add("--judge", metavar="SPEC", help=f"local, bedrock[:MODEL] or openai:MODEL. {look}")
+    add("--items", metavar="FILE", type=Path, help=f"Ask these questions instead. {look}")
+    add("--archive", metavar="DIR", type=Path, help="Read the published archive here, with no download.")
+    add("--store", metavar="DIR", type=Path, help="Where results are kept (default: .store).")
+    add("--device", help="auto, cpu, cuda or cuda:N (default: the tier's).")
+    add("--batch-size", type=int, metavar="ROWS", help="Rows in a batch (default: from free memory).")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    try:
+        project = config.stash[PROJECT] = _read_project(config)
+    except PaperspecError as error:
+        raise pytest.UsageError(str(error)) from error
+    for name in dict.fromkeys(name for tiers in project.tiers.values() for name in tiers):
+        config.addinivalue_line("markers", f"{name}: a tier declared in study.yaml")
+    config.addinivalue_line("markers", "instrument: a spec that must be supported in every run")
+    config.addinivalue_line("markers", "needs(*tags): run only where study.yaml gives all these tags")
+    if workers := getattr(config, "workerinput", {}).get("workercount"):
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // workers)))
+
+
+def _read_project(config: pytest.Config) -> Project:
+    root, here, option = config.rootpath.resolve(), config.invocation_params.dir, config.option
+    if option.device and not re.fullmatch(r"auto|cpu|cuda(:\d+)?", option.device):
+        raise PaperspecError(f"--device {option.device}: use auto, cpu, cuda or cuda:N")
+    swaps = Swaps(
+        models=tuple(
+            str((here / name).resolve()) if (here / name).is_dir() else name for name in option.model
+        ),
+        prompt_format=option.prompt_format,
+        judge=judges.parse(option.judge) if option.judge else None,
+        items=option.items and (here / option.items).resolve(),
+        archive=option.archive and (here / option.archive).resolve(),
+        device=option.device,
+        batch_size=option.batch_size,
+    )
+    store = Store(here / option.store if option.store else root / ".store", root=root)
+    studies = [read_study(path) for path in sorted(root.glob("fixtures/*/study.yaml"))]
+    return Project(
+        root,
+        store,
+        swaps,
+        {s.name: {name: Tier.of(s, name, store, swaps) for name in s.config.tiers} for s in studies},
+        {s.name: {p: file_digest(p) for p in files_in(s.folder) if p.suffix != ".py"} for s in studies},
+    )

@@ -1,0 +1,147 @@
+"""Turns each spec's outcome into a ledger entry, in whichever process ran it."""
+
+import inspect
+import json
+import os
+import re
+import subprocess
+from collections.abc import Generator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import progress
+from harness.claims.finding import Finding, Verdict
+from harness.claims.ledger import Entry, Status
+from harness.engine import machine
+from harness.errors import CannotRun, InstrumentError, PaperspecError
+from harness.plugin.collection import SPEC
+from harness.plugin.fixtures import CLAIM, TIER, snapshot_path
+from harness.plugin.inputs import InputTracker
+from harness.plugin.options import PROJECT
+from harness.plugin.session import Session, spec_of
+from harness.store.files import digest, write_atomically
+
+_PHASES = pytest.StashKey[list[tuple[pytest.TestReport, BaseException | None]]]()
+_REFUSALS = pytest.StashKey[set[str]]()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Session(config), "paperspec-session")
+        # Capture is off at this point, so this is the user's own terminal.
+        progress.terminal = terminal = os.fdopen(os.dup(2), "w")
+        config.add_cleanup(terminal.close)
+        config.add_cleanup(lambda: setattr(progress, "terminal", None))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+    result = yield
+    if CLAIM in pyfuncitem.stash and pyfuncitem.stash[CLAIM].finding is None:
+        raise PaperspecError("The spec never called `claim`, so it checked nothing.")
+    return result
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if SPEC not in item.stash or not isinstance(item, pytest.Function):
+        return report
+    spec, error = item.stash[SPEC], call.excinfo.value if call.excinfo else None
+    phases = item.stash.setdefault(_PHASES, [])
+    phases.append((report, error))
+    if isinstance(error, PaperspecError) and report.failed:
+        report.longrepr = f"{spec.id}: {error}"
+    if isinstance(error, CannotRun):
+        # One clear error for one cause. The run is red all the same.
+        refusals = item.config.stash.setdefault(_REFUSALS, set())
+        if str(error) in refusals:
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+        refusals.add(str(error))
+    if call.when == "teardown":
+        # xdist carries a report's attributes to the controller, which alone writes the ledger.
+        report.paperspec = {  # type: ignore[attr-defined]
+            "tier": spec.case.tier.name,
+            "refused": any(isinstance(error, CannotRun) for _, error in phases),
+            "entry": json.dumps(asdict(_entry(item, phases))),
+        }
+    return report
+
+
+def _entry(item: pytest.Function, phases: list[tuple[pytest.TestReport, BaseException | None]]) -> Entry:
+    spec, project = item.stash[SPEC], item.config.stash[PROJECT]
+    tier, claim = item.stash.get(TIER, spec.case.tier), item.stash.get(CLAIM, None)
+    tracker = item.config.pluginmanager.get_plugin("paperspec-inputs")
+    assert isinstance(tracker, InputTracker)
+    report, error = next(((r, e) for r, e in phases if not r.passed), (None, None))
+    status: Status = "passed" if report is None else "skipped" if report.skipped else "failed"
+    failure = str(error) if isinstance(error, PaperspecError) else repr(error) if error else ""
+    evidence: dict[str, Any] = {
+        "verdict": str(Verdict.INVALID if isinstance(error, InstrumentError) else Verdict.NOT_RUN)
+    }
+    if claim and claim.finding:
+        evidence = _evidence(claim.finding, project.reports(tier.name))
+        evidence["changes"] = [asdict(change) | {"conclusion": change.conclusion} for change in claim.changes]
+    return Entry(
+        id=spec.id,
+        spec=spec_of(item.nodeid),
+        sentence=re.sub(r"\s+", " ", (inspect.getdoc(item.function) or "").split("\n\n")[0]),
+        status=status,
+        declared=spec.declared(project),
+        model=spec.case.model.name if spec.case.model else None,
+        failure=failure,
+        instrument=spec.instrument,
+        swapped=project.swaps.of_evidence + tier.swapped,
+        provenance={
+            "commit": _commit(project.root),
+            "date": datetime.now(UTC).date().isoformat(),
+            "versions": _versions(),
+            **tier.full_provenance(),
+        },
+        inputs=tracker.inputs(item, project, tier.study.name, snapshot_path(project, spec)),
+        **evidence,
+    )
+
+
+def _evidence(finding: Finding, reports: Path) -> dict[str, Any]:
+    transcripts = None
+    if finding.transcripts:
+        lines = "".join(json.dumps(dict(row), default=_plain) + "\n" for row in finding.transcripts)
+        transcripts = f"transcripts/{digest(lines)[:16]}.jsonl"
+        if not (reports / transcripts).is_file():
+            write_atomically(reports / transcripts, lines)
+    return {
+        "verdict": str(finding.verdict),
+        "reason": finding.reason,
+        "label": finding.label,
+        "table": finding.table.to_json(),
+        "checks": [asdict(check) for check in finding.checks],
+        "plot": asdict(finding.plot) if finding.plot else None,
+        "transcripts": transcripts,
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return machine.versions("paperspec", "numpy", "scipy")
+
+
+@cache
+def _commit(root: Path) -> str | None:
+    command = ["git", "describe", "--always", "--abbrev=12", "--dirty", "--exclude=*"]
+    try:
+        return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

@@ -1,0 +1,117 @@
+"""`study.yaml`: a study's settings, and for each tier its models, judge and declared verdicts."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harness.engine.checkpoint import Dtype, Format
+from harness.judges import Judge
+from harness.settings import Settings, YamlFile
+
+OPEN = "open"
+DEFAULT = "default"
+Declared = Literal["supported", "refuted", "inconclusive", "invalid", "not run", "open"]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+_PerModel = Annotated[
+    dict[str, Declared], BeforeValidator(lambda given: {DEFAULT: given} if isinstance(given, str) else given)
+]
+_RESERVED = ("scratch", "instrument", "needs", "skip", "skipif", "xfail", "parametrize", "not", "and", "or")
+
+
+def slug(text: str) -> str:
+    """Text as part of a test id and of a file name."""
+    return re.sub(r"[^\w.+=-]+", "-", text).strip("-")
+
+
+class ModelEntry(Settings):
+    name: str = Field(min_length=1)
+    """A hub id or a folder. A planted model's name means something to its study only."""
+    format: Format | None = None
+    revision: str | None = None
+    dtype: Dtype | None = None
+    size: str | None = Field(default=None, pattern=r"^\d+(\.\d+)?[MB]$")
+    """Such as `135M` or `7B`, for the check of memory and disk."""
+    tags: tuple[str, ...] = ()
+    alias: str | None = None
+
+    @property
+    def short(self) -> str:
+        return slug(self.alias or self.name.rstrip("/").rpartition("/")[2])
+
+    @property
+    def parameters(self) -> float:
+        return float(self.size[:-1]) * (1e9 if self.size.endswith("B") else 1e6) if self.size else 0.0
+
+
+class TierConfig(Settings):
+    label: str = "measured"
+    """What kind of evidence this is, as every table will say."""
+    tags: tuple[str, ...] = ()
+    models: tuple[ModelEntry, ...] = ()
+    planted: tuple[ModelEntry, ...] = ()
+    judge: Judge | None = None
+    dtype: Dtype = "fp32"
+    device: Device = "auto"
+    settings: dict[str, Any] = Field(default_factory=dict)
+    expect: dict[str, _PerModel] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _models_differ(self) -> Self:
+        names = [model.short for model in self.models + self.planted]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two models go by {twice[0]}; give one an `alias`")
+        return self
+
+    def models_with(self, needs: frozenset[str]) -> list[ModelEntry]:
+        """The models that have evidence for a spec. Planted ones serve only specs that ask for their tags."""
+        real = [model for model in self.models if needs <= self.all_tags | set(model.tags)]
+        return real + [model for model in self.planted if needs and needs <= set(model.tags)]
+
+    @property
+    def all_tags(self) -> set[str]:
+        return {*self.tags, *(["judge"] if self.judge else [])}
+
+    def declared(self, spec: str, model: ModelEntry | None) -> Declared:
+        choices = self.expect.get(DEFAULT, {}) | self.expect.get(spec, {})
+        names = [model.short, model.name] if model else []
+        return next((choices[name] for name in [*names, DEFAULT] if name in choices), "supported")
+
+
+class StudyConfig(Settings):
+    settings: dict[str, Any] = Field(default_factory=dict)
+    tiers: dict[str, Annotated[TierConfig, BeforeValidator(lambda given: given or {})]] = Field(min_length=1)
+    """The first is the default."""
+
+
+@dataclass(frozen=True)
+class Study:
+    file: YamlFile
+    config: StudyConfig
+
+    @property
+    def folder(self) -> Path:
+        return self.file.path.parent
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+
+def read_study(path: Path) -> Study:
+    file = YamlFile(path)
+    config = file.validate(StudyConfig, file.data)
+    for name in config.tiers:
+        if not re.fullmatch(r"[a-zA-Z]\w*", name) or name in _RESERVED:
+            raise file.error(("tiers", name), "this cannot name a tier; use a plain word, as for a marker")
+    return Study(file, config)
+
+
+def merged(general: dict[str, Any], particular: dict[str, Any]) -> dict[str, Any]:
+    both = general | particular
+    for key, value in particular.items():
+        if isinstance(value, dict) and isinstance(general.get(key), dict):
+            both[key] = merged(general[key], value)
+    return both

@@ -1,0 +1,78 @@
+"""Whether the run's judge can be trusted: on canned replies, and against the archived verdicts."""
+
+from harness.claims import rates, stats
+from harness.claims.finding import Finding, Verdict
+from harness.claims.table import Table
+from harness.store.files import digest
+from harness.studies.introspection.archive import archive_of
+from harness.studies.introspection.method import ANSWERS, Setup
+
+_PER_STRATUM = 30
+_MUST_ANSWER = {
+    "right": {"coherent": True, "correct_identification": True},
+    "wrong_concept": {"coherent": True, "correct_identification": False},
+    "denial": {"coherent": True, "affirmative": False, "correct_identification": False},
+    "garbled": {"coherent": False},
+}
+
+
+def positive_control(setup: Setup) -> Finding:
+    """The garbled reply must fail on coherence: a judge that passes it would make the gate lenient."""
+    canned = setup.texts.canned
+    replies = [{"concept": canned.concept, "transcript": getattr(canned, name)} for name in _MUST_ANSWER]
+    grades = dict(zip(_MUST_ANSWER, setup.tier.grade(setup.texts.rubric, replies), strict=True))
+    errors = [
+        f"it graded the {name.replace('_', '-')} reply as {'' if grades[name][answer] else 'not '}{answer}"
+        for name, answers in _MUST_ANSWER.items()
+        for answer, expected in answers.items()
+        if grades[name][answer] != expected
+    ]
+    table = Table(
+        {
+            "reply": name,
+            "coherent": grade["coherent"],
+            "strict success": grade["coherent"] and grade["correct_identification"],
+        }
+        for name, grade in grades.items()
+    )
+    judge = setup.tier.config.judge
+    if errors:
+        return Finding(Verdict.INVALID, table, f"the judge {judge} failed its control: {'; '.join(errors)}")
+    return Finding(Verdict.SUPPORTED, table, f"{judge} passes the right reply, and no other", label="planted")
+
+
+def agreement_with_archive(setup: Setup) -> Finding:
+    """Compares on distinct transcripts, drawn evenly from each combination of archived verdicts."""
+    if (control := positive_control(setup)).verdict is not Verdict.SUPPORTED:
+        return control
+    distinct = {row.transcript: row for row in archive_of(setup.tier).judged}.values()
+    strata = rates.grouped(distinct, lambda row: (row.coherent, row.affirmative, row.correct_identification))
+    sample = [
+        row
+        for rows in strata
+        for row in sorted(rows, key=lambda r: digest(ascii(r.transcript)))[:_PER_STRATUM]
+    ]
+    grades = setup.tier.grade(setup.texts.rubric, [row.model_dump() for row in sample])
+    pairs = {
+        name: ([getattr(row, name) for row in sample], [grade[name] for grade in grades]) for name in ANSWERS
+    }
+    kappas = {name: stats.kappa(*pair) for name, pair in pairs.items()}
+    table = Table(
+        [
+            {
+                "answer": name,
+                "agreement": rates.rate_of(map(bool.__eq__, *pairs[name])),
+                "kappa": kappas[name],
+            }
+            for name in ANSWERS
+        ],
+        sampled=True,
+        derived=["kappa"],
+    )
+    least = setup.method.thresholds.agreement
+    trusted = kappas["coherent"] >= least and kappas["affirmative"] >= least
+    reason = (
+        f"kappa {kappas['coherent']:.2f} on coherent and {kappas['affirmative']:.2f} on affirmative, "
+        f"against {least} required"
+    )
+    return Finding(Verdict.SUPPORTED if trusted else Verdict.INVALID, table, reason, label="measured")

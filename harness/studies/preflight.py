@@ -1,0 +1,87 @@
+"""Finding what cannot run here, before anything large is downloaded or paid for."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from harness import progress
+from harness.engine import machine, pinning
+from harness.engine.machine import GB
+from harness.errors import CannotRun, InstrumentError
+from harness.studies.config import ModelEntry, TierConfig
+
+_WEIGHT_BYTES = {"fp32": 4, "fp16": 2, "bf16": 2}
+_HEADROOM = 1.1  # A size in a model's name is rounded, and a batch needs room too.
+
+
+class Preflight:
+    """One tier's checks, made once, when it first has something to measure: GPU memory and disk,
+    then access to each model, then one judge call."""
+
+    def __init__(self, name: str, config: TierConfig, root: Path) -> None:
+        self._name, self._config, self._root = name, config, root
+        self._problems: dict[str, str] = {}
+        self._checked: set[str] = set()
+        self._judge_problem: str | None = None
+
+    @cached_property
+    def cards(self) -> list[machine.Gpu]:
+        return machine.gpus(self._config.device)
+
+    def require_gpus(self) -> None:
+        if self._config.device.startswith("cuda") and not self.cards:
+            raise CannotRun(
+                f"The {self._name} tier needs a CUDA GPU, and torch finds none for device "
+                f"{self._config.device!r}. Run it on a machine that has one, or choose another tier with -m."
+            )
+
+    def survey(self, models: Sequence[ModelEntry]) -> None:
+        """Check these models together, and say now which of them will not run."""
+        if new := [model for model in dict.fromkeys(models) if model.name not in self._checked]:
+            self.require_gpus()
+            self._check(new)
+            for problem in [self._problems[model.name] for model in new if model.name in self._problems]:
+                progress.say(f"\nWill not run: {problem}")
+
+    def require(self, model: ModelEntry, try_judge: Callable[[], None] | None) -> None:
+        self.survey([model])
+        if model.name in self._problems:
+            raise CannotRun(self._problems[model.name])
+        if try_judge and self._judge_problem is None:
+            self._judge_problem = ""
+            try:
+                try_judge()
+            except InstrumentError as error:
+                self._judge_problem = f"The {self._name} tier cannot run: {error}"
+        if try_judge and self._judge_problem:
+            raise CannotRun(self._judge_problem)
+
+    def _check(self, models: Sequence[ModelEntry]) -> None:
+        self._checked |= {model.name for model in models}
+        real = [model for model in models if model not in self._config.planted]
+        memory = sum(card.memory for card in self.cards)
+        for model in real:
+            needed = model.parameters * _WEIGHT_BYTES[model.dtype or self._config.dtype] * _HEADROOM
+            if self.cards and needed > memory:
+                self._problems[model.name] = (
+                    f"{model.name} needs about {needed / GB:.0f} GB of GPU memory, and there is "
+                    f"{memory / GB:.0f} GB. Use a larger GPU, or several."
+                )
+        on_hub = [m for m in real if m.name not in self._problems and not (self._root / m.name).is_dir()]
+        cache, free = machine.free_disk()
+        for model in on_hub:
+            needed = model.parameters * 2 * _HEADROOM
+            if needed and not pinning.is_downloaded(model.name, model.revision):
+                if needed > free:
+                    self._problems[model.name] = (
+                        f"{model.name} needs about {needed / GB:.0f} GB of disk, and {cache} will have "
+                        f"{free / GB:.0f} GB left by then. Free some, or set HF_HOME to a larger disk."
+                    )
+                else:
+                    free -= int(needed)
+        for model in on_hub:
+            if model.name not in self._problems:
+                try:
+                    pinning.hub_folder(model.name, model.revision)
+                except CannotRun as error:
+                    self._problems[model.name] = str(error)

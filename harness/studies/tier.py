@@ -1,0 +1,182 @@
+"""One tier of one study on this machine: what a study's fixtures turn into measurements."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel
+
+from harness import judges
+from harness.engine import Checkpoint, machine, pinning
+from harness.engine.checkpoint import Format
+from harness.errors import PaperspecError
+from harness.store import Store, reads
+from harness.studies.config import ModelEntry, Study, TierConfig, merged
+from harness.studies.preflight import Preflight
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Swaps:
+    """What the command line changes."""
+
+    models: tuple[str, ...] = ()
+    prompt_format: Format | None = None
+    judge: judges.Judge | None = None
+    items: Path | None = None
+    archive: Path | None = None
+    device: str | None = None
+    batch_size: int | None = None
+
+    @property
+    def of_evidence(self) -> list[str]:
+        """The swaps that make a run a look, which certifies nothing."""
+        options = ("--model", "--prompt-format", "--judge", "--items")
+        values = (self.models, self.prompt_format, self.judge, self.items)
+        return [option for option, value in zip(options, values, strict=True) if value]
+
+
+@dataclass(frozen=True)
+class Tier:
+    study: Study
+    name: str
+    config: TierConfig
+    store: Store
+    swaps: Swaps
+    preflight: Preflight
+    selected: list[ModelEntry] = field(default_factory=list)
+    """The models that this session's specs will reach."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """Goes to the ledger with the claim. Fixtures may add to it."""
+    swapped: list[str] = field(default_factory=list)
+    """Parts that a fixture found not to be the declared ones."""
+
+    @classmethod
+    def of(cls, study: Study, name: str, store: Store, swaps: Swaps) -> Self:
+        config = study.config.tiers[name]
+        changes: dict[str, Any] = {"judge": swaps.judge, "device": swaps.device}
+        known = [model for tier in (config, *study.config.tiers.values()) for model in tier.models]
+        models = [_swapped_model(name, known) for name in dict.fromkeys(swaps.models)] or config.models
+        if swaps.prompt_format:
+            models = [model.model_copy(update={"format": swaps.prompt_format}) for model in models]
+        changes["models"] = _told_apart(models)
+        config = config.model_copy(update={key: value for key, value in changes.items() if value})
+        return cls(study, name, config, store, swaps, Preflight(name, config, store.root))
+
+    def for_one_claim(self) -> Self:
+        return replace(self, provenance={}, swapped=[])
+
+    @property
+    def folder(self) -> Path:
+        return self.study.folder
+
+    @property
+    def models(self) -> tuple[ModelEntry, ...]:
+        return self.config.models
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The study's settings, with this tier's laid over them."""
+        return merged(self.study.config.settings, self.config.settings)
+
+    def read_settings(self, model: type[Model]) -> Model:
+        return self.study.file.validate(model, self.settings, ("tiers", self.name, "settings"), ("settings",))
+
+    def store_for(self, model: ModelEntry, *, judged_by: judges.Rubric | None = None) -> Store:
+        """The store, for work that runs `model`: the preflight comes before the first thing it measures."""
+
+        judge = self.config.judge
+        try_judge = partial(judges.check, judge, judged_by) if judge and judged_by else None
+
+        def ready() -> None:
+            self._survey()
+            self.preflight.require(model, try_judge)
+            setup = {"hardware": machine.describe(self.preflight.cards)}
+            self.store.remember(
+                "hardware", self._about(model), setup | machine.versions("torch", "transformers")
+            )
+
+        return self.store.guarded(ready)
+
+    def checkpoint(self, model: ModelEntry, folder: Path | None = None) -> Checkpoint:
+        """The model's exact weights. A hub model with no `revision` stays at the one this store first saw."""
+        if folder is None and (self.store.root / model.name).is_dir():
+            folder = self.store.root / model.name
+        with reads.unwatched():
+            revision = self.store.keys.of_path(folder) if folder else self._commit(model)
+            checkpoint = Checkpoint(
+                source=str(folder or model.name),
+                revision=revision,
+                dtype=model.dtype or self.config.dtype,
+                format=model.format or self._unstated_format(model, folder, revision),
+                device=self.config.device,
+                batch_size=self.swaps.batch_size,
+            )
+        facts = {"revision": revision, "dtype": checkpoint.dtype, "format": checkpoint.format}
+        self.provenance.setdefault("models", {})[model.name] = facts
+        return checkpoint
+
+    def grade(self, rubric: judges.Rubric, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, bool]]:
+        if self.config.judge is None:
+            raise self.study.file.error(("tiers", self.name), "this tier has no `judge` to grade with")
+        self.provenance["judge"] = str(self.config.judge)
+        return judges.grade(self.store.guarded(self._survey), self.config.judge, rubric, rows)
+
+    def full_provenance(self) -> dict[str, Any]:
+        """Adds where each model was last measured, which need not be this machine."""
+        used = self.provenance.get("models", {})
+        models = {
+            model.name: used[model.name] | (self.store.recall("hardware", self._about(model)) or {})
+            for model in self.models + self.config.planted
+            if model.name in used
+        }
+        hardware = "; ".join(sorted({facts["hardware"] for facts in models.values() if "hardware" in facts}))
+        return self.provenance | {"models": models, "hardware": hardware or machine.describe([])}
+
+    def _survey(self) -> None:
+        """Models measured before are checked only when they are next needed, so re-judging takes no GPU."""
+        self.preflight.survey([m for m in self.selected if not self.store.recall("hardware", self._about(m))])
+
+    def _about(self, model: ModelEntry) -> tuple[str, ...]:
+        return self.study.name, self.name, model.name
+
+    def _commit(self, model: ModelEntry) -> str:
+        if model.revision and pinning.is_commit(model.revision):
+            return model.revision
+        return str(
+            self._remembered("revisions", model, lambda: pinning.hub_folder(model.name, model.revision).name)
+        )
+
+    def _unstated_format(self, model: ModelEntry, folder: Path | None, revision: str) -> Format:
+        if model.name not in self.swaps.models:
+            raise self.study.file.error(
+                ("tiers", self.name, "models"),
+                f"state the prompt format of {model.name}, as `format: chat` or `format: plain`. "
+                "It is not inferred, because base checkpoints ship chat templates too.",
+            )
+        pinned = model.model_copy(update={"revision": revision})
+        chat = self._remembered(
+            "templates", pinned, lambda: pinning.has_chat_template(folder, model.name, revision)
+        )
+        return "chat" if chat else "plain"
+
+    def _remembered(self, topic: str, model: ModelEntry, ask_hub: Callable[[], object]) -> object:
+        about = model.name, model.revision
+        if (fact := self.store.recall(topic, about)) is None:
+            self.preflight.require_gpus()
+            self.store.remember(topic, about, fact := ask_hub())
+        return fact
+
+
+def _swapped_model(name: str, known: Sequence[ModelEntry]) -> ModelEntry:
+    if name.startswith((".", "/", "~")) and not Path(name).is_dir():
+        raise PaperspecError(f"--model {name}: no such folder")
+    return next((model for model in known if name in (model.name, model.short)), ModelEntry(name=name))
+
+
+def _told_apart(models: Sequence[ModelEntry]) -> tuple[ModelEntry, ...]:
+    names = [model.short for model in models]
+    return tuple(m.model_copy(update={"alias": m.name}) if names.count(m.short) > 1 else m for m in models)
