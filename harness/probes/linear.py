@@ -1,0 +1,74 @@
+"""Directions and logistic probes over activations, one row for each example."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from harness.errors import PaperspecError
+from harness.probes.splits import folds_by_group
+
+Floats = NDArray[np.float64]
+
+
+def _unit(vector: Floats) -> Floats:
+    norm = np.linalg.norm(vector)
+    return np.asarray(vector / norm) if norm else vector
+
+
+def difference_of_means(positive: ArrayLike, negative: ArrayLike) -> Floats:
+    """The unit vector from the mean of `negative` to the mean of `positive`; zeros if they coincide."""
+    first, second = np.asarray(positive, np.float64), np.asarray(negative, np.float64)
+    if not len(first) or not len(second):
+        raise PaperspecError("A direction needs at least one example on each side.")
+    return _unit(first.mean(axis=0) - second.mean(axis=0))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A fitted probe as plain numbers, so that it can be stored and applied without scikit-learn."""
+
+    weights: Floats
+    bias: float
+
+    @property
+    def direction(self) -> Floats:
+        return _unit(self.weights)
+
+    def logit(self, activations: ArrayLike) -> Floats:
+        """Rank by this: probabilities round to 0 and 1, and would tie."""
+        return np.asarray(np.asarray(activations, np.float64) @ self.weights + self.bias)
+
+    def probability(self, activations: ArrayLike) -> Floats:
+        return np.asarray(special.expit(self.logit(activations)))
+
+
+def fit_probe(activations: ArrayLike, labels: ArrayLike, *, c: float = 1.0, steps: int = 100) -> Probe:
+    """scikit-learn's logistic regression, by default with its defaults: L2, L-BFGS, 100 steps, no scaling."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    truth = np.asarray(labels, bool)
+    if truth.all() or not truth.any():
+        raise PaperspecError(
+            f"A probe needs examples of both labels, and all {len(truth)} have the same one."
+        )
+    with warnings.catch_warnings():
+        # Stopping at `steps` is part of the method; held-out AUC says whether the probe is any good.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fitted = LogisticRegression(C=c, max_iter=steps).fit(np.asarray(activations, np.float64), truth)
+    return Probe(fitted.coef_[0], float(fitted.intercept_[0]))
+
+
+def out_of_fold(
+    activations: ArrayLike, labels: ArrayLike, groups: Sequence[Hashable], *, folds: int = 5, seed: int = 0
+) -> Floats:
+    """Each row's logit from a probe that saw no row of its group."""
+    rows, truth = np.asarray(activations), np.asarray(labels, bool)
+    logits = np.empty(len(truth))
+    for train, held in folds_by_group(groups, folds, seed):
+        logits[held] = fit_probe(rows[train], truth[train]).logit(rows[held])
+    return logits
