@@ -4,11 +4,13 @@ import sys
 
 import typer
 
+from harness.cli.items import items
 from harness.cli.judge import judge
 from harness.errors import PaperspecError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(judge)
+app.command()(items)
 
 
 @app.callback()
