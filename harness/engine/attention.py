@@ -41,26 +41,16 @@ def replaced(model: Model, attend: Attend) -> Iterator[None]:
         _current.reset(token)
 
 
-def part(
-    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float
-) -> tuple[Tensor, Tensor]:
-    """Attention over some of the keys, with the log of its softmax's denominator for `merged`."""
-    if not query.is_cpu:
-        return portable_part(query, key, value, bias, scale)
-    output, total = torch._scaled_dot_product_flash_attention_for_cpu(
-        query, key, value, attn_mask=bias, scale=scale
-    )
-    return output, total
+def part(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Attention over some of the keys, with the log of its softmax's denominator for `merged`.
 
-
-def portable_part(
-    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float
-) -> tuple[Tensor, Tensor]:
-    # Scores stay in fp32, as in the fused kernels: large keys overflow or blur them in 16 bits.
-    scores = (query.float() * scale) @ key.float().mT
+    `query` is scaled and in fp32, so the scores are too: large keys overflow or blur them in 16 bits.
+    """
+    scores = query @ key.float().mT
     if bias is not None:
         scores += bias
-    return scores.softmax(-1).to(value.dtype) @ value, scores.logsumexp(-1)
+    weights = scores.softmax(-1)
+    return weights.to(value.dtype) @ value, scores.amax(-1) - weights.amax(-1).log_()
 
 
 def merged(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> Tensor:

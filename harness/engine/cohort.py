@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from harness.engine import attention
+from harness.engine import attention, memory
 from harness.engine.sampler import Reply
 
 
@@ -31,7 +31,7 @@ class Cohort:
         self._lengths = [len(group[0].row.tokens) for group in groups]
         self._prompts = prompts
         self._own = [
-            prompt.new_empty(2, len(self.replies), prompt.shape[2], new_tokens, prompt.shape[4])
+            memory.empty(prompt, 2, len(self.replies), prompt.shape[2], new_tokens, prompt.shape[4])
             for prompt in prompts
         ]
         self._seatings: dict[tuple[int, torch.device], _Seating] = {}
@@ -46,15 +46,15 @@ class Cohort:
         drawn, prompt = self._drawn, self._prompts[layer]
         keys, values = self._own[layer][:, :rows, :, :drawn].unbind()
         keys[:, :, -1:], values[:, :, -1:] = key, value
-        query = query.reshape(rows, key.shape[1], -1, width)
-        own = attention.part(query, keys, values, None, scale)
+        query = query.reshape(rows, key.shape[1], -1, width).float() * scale
+        own = attention.part(query, keys, values, None)
 
         seating = self._seating(prompt, heads)
         seated = query.reshape(-1, width).index_select(0, seating.there).view(*prompt.shape[1:3], -1, width)
-        output, total = attention.part(seated, *prompt.unbind(), seating.bias, scale)
+        output, total = attention.part(seated, prompt[0], prompt[1], seating.bias)
         shared = (
-            output.transpose(1, 2).reshape(-1, width).index_select(0, seating.back).view(query.shape),
-            total.transpose(1, 2).reshape(-1).index_select(0, seating.back).view(query.shape[:3]),
+            output.view(-1, width).index_select(0, seating.back).view(query.shape),
+            total.view(-1).index_select(0, seating.back).view(query.shape[:3]),
         )
         return attention.merged(shared, own).reshape(rows, 1, heads, width)
 
@@ -73,11 +73,11 @@ class Cohort:
             # Empty seats repeat the first query, and their results are never read.
             there = torch.zeros(prompts, key_heads, seats * riders, dtype=torch.long)
             there[owner_of, head, place] = torch.arange(len(owners) * heads).view(-1, key_heads, riders)
-            back = (owner_of * seats * riders + place) * key_heads + head
+            back = (owner_of * key_heads + head) * seats * riders + place
             bias = None
             if min(self._lengths) < longest:
                 pads = torch.arange(longest) >= torch.tensor(self._lengths)[:, None, None, None]
-                bias = torch.where(pads, -torch.inf, 0).to(prompt)
+                bias = torch.where(pads, -torch.inf, 0).to(prompt.device)
             self._seatings[prompts, prompt.device] = _Seating(
                 there.flatten().to(prompt.device), back.flatten().to(prompt.device), bias
             )
@@ -109,7 +109,7 @@ class Cohort:
         rows, written = len(self.replies), self._drawn - 1
         for layer, own in enumerate(self._own):
             if own.shape[1] > rows:
-                self._own[layer] = own.new_empty(2, rows, *own.shape[2:])
+                self._own[layer] = memory.empty(own, 2, rows, *own.shape[2:])
                 self._own[layer][:, :, :, :written] = own[:, :rows, :, :written]
 
     def _free_prompts(self) -> None:

@@ -4,7 +4,7 @@ PyTorch sends fp32 products to MKL, which on AMD processors runs at under half o
 lays out the weights again for every product.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -16,6 +16,8 @@ from harness.engine.model import Model
 
 # Below this many weights, oneDNN's call overhead outweighs its speed.
 _SMALLEST = 2**15
+# Wider outputs, such as a batch's logits, would be mapped and faulted in afresh at every step.
+_WIDEST = 2**13
 
 
 class Linears:
@@ -29,8 +31,15 @@ class Linears:
         pack = pack and 0 < sum(module.weight.nbytes for module in modules) < memory.free_bytes(model)
         self._forwards: dict[torch.nn.Module, Callable[[Tensor], Tensor]] = {}
         for module in modules:
-            weight = torch.ops.mkldnn._reorder_linear_weight(module.weight, 256) if pack else module.weight
-            self._forwards[module] = partial(_product, weight, module.bias)
+            slabs = module.weight.split(_WIDEST)
+            biases = [None] * len(slabs) if module.bias is None else module.bias.split(_WIDEST)
+            products = [
+                partial(_product, torch.ops.mkldnn._reorder_linear_weight(slab, 256) if pack else slab, bias)
+                for slab, bias in zip(slabs, biases, strict=True)
+            ]
+            self._forwards[module] = (
+                products[0] if len(products) == 1 else partial(_side_by_side, products, module.out_features)
+            )
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -46,6 +55,13 @@ class Linears:
 def _product(weight: Tensor, bias: Tensor | None, states: Tensor) -> Tensor:
     product: Tensor = torch.ops.mkldnn._linear_pointwise.default(states, weight, bias, "none", [], "")
     return product
+
+
+def _side_by_side(products: Sequence[Callable[[Tensor], Tensor]], width: int, states: Tensor) -> Tensor:
+    output = memory.empty(states, *states.shape[:-1], width)
+    for columns, product in zip(output.split(_WIDEST, -1), products, strict=True):
+        columns.copy_(product(states))
+    return output
 
 
 def _suits(module: torch.nn.Module) -> bool:

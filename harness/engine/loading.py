@@ -1,17 +1,19 @@
 """Weights into memory, one model at a time."""
 
 import gc
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 from transformers.utils import logging
 
 from harness.engine.checkpoint import Checkpoint
@@ -41,17 +43,19 @@ def release() -> None:
 
 def load_apart(checkpoint: Checkpoint) -> Model:
     """A model of the caller's own, which leaves the shared one loaded."""
-    placement = _placement(checkpoint.device)
+    _check_device(checkpoint.device)
     folder = Path(checkpoint.source).expanduser()
+    if not folder.is_dir() and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", checkpoint.source):
+        raise PaperspecError(f"{checkpoint.source}: no such folder, and not a hub id such as owner/name.")
     try:
         if folder.is_dir():
-            return _read(checkpoint, str(folder), placement, local_files_only=True)
-        try:
-            return _read(
-                checkpoint, checkpoint.source, placement, revision=checkpoint.revision, local_files_only=True
-            )
-        except (OSError, ValueError):
-            return _read(checkpoint, checkpoint.source, placement, revision=checkpoint.revision)
+            return _read(checkpoint, str(folder), local_files_only=True)
+        cached = try_to_load_from_cache(checkpoint.source, "config.json", revision=checkpoint.revision)
+        if isinstance(cached, str):
+            # A download that was cut short leaves an incomplete snapshot, which the hub then completes.
+            with suppress(OSError, ValueError):
+                return _read(checkpoint, str(Path(cached).parent), local_files_only=True)
+        return _read(checkpoint, checkpoint.source, revision=checkpoint.revision)
     except (OSError, ValueError, SafetensorError) as error:
         raise _explained(checkpoint, error) from error
     except torch.OutOfMemoryError as error:
@@ -72,40 +76,60 @@ def no_progress_bars() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _placement(device: str) -> str:
-    gpus = torch.cuda.device_count()
+def _check_device(device: str) -> None:
     if device == "auto":
-        return "cpu" if not gpus else "cuda:0" if gpus == 1 else "sequential"
-    try:
-        parsed = torch.device(device)
-    except RuntimeError:
-        raise PaperspecError(f"device is {device!r}; use auto, cpu, cuda or cuda:N.") from None
-    if parsed.type == "cuda" and (parsed.index or 0) >= gpus:
+        return
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise PaperspecError(f"device is {device!r}; use auto, cpu, cuda or cuda:N.")
+    gpus = torch.cuda.device_count()
+    if device.startswith("cuda") and (torch.device(device).index or 0) >= gpus:
         raise CannotRun(f"device is {device}, but torch sees {gpus} CUDA GPUs. Use device auto or cpu.")
-    return device
 
 
-def _read(checkpoint: Checkpoint, name: str, placement: str, **where: Any) -> Model:
+def _placement(checkpoint: Checkpoint, config: Any) -> str:
+    """One GPU if the weights leave room on it for a batch, else all of them; never offloaded."""
+    if checkpoint.device != "auto":
+        return checkpoint.device
+    free = [torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count())]
+    if not free:
+        return "cpu"
+    with torch.device("meta"):
+        size = AutoModelForCausalLM.from_config(config).num_parameters() * DTYPES[checkpoint.dtype].itemsize
+    if size < 0.9 * max(free):
+        return f"cuda:{free.index(max(free))}"
+    if size < 0.9 * sum(free):
+        return "balanced"
+    raise CannotRun(
+        f"{checkpoint.source} in {checkpoint.dtype} needs {size / 0.9e9:.1f} GB, and the GPUs have "
+        f"{sum(free) / 1e9:.1f} GB free. Use a 16-bit dtype, more GPUs, or device cpu."
+    )
+
+
+def _read(checkpoint: Checkpoint, name: str, **where: Any) -> Model:
     where["trust_remote_code"] = False
     config = AutoConfig.from_pretrained(name, **where)
-    causal = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
     # BERT and its kin have a causal class too, which would load and attend in both directions.
-    if causal is None or config.is_encoder_decoder or any("Masked" in n for n in config.architectures or ()):
+    encoder = type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder or encoder:
         raise PaperspecError(
             f"{checkpoint.source} is a {config.model_type} model, not a causal language model."
         )
     # Of the attention kernels, only eager applies a soft cap.
     capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
     with no_progress_bars() if where.get("local_files_only") else nullcontext():
-        network, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             name,
             dtype=DTYPES[checkpoint.dtype],
-            device_map=placement,
+            device_map=_placement(checkpoint, config),
             use_safetensors=True,
             attn_implementation="eager" if capped else None,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # Refused below, with the cause.
             **where,
         )
+    network, report = loaded
+    if report["mismatched_keys"]:
+        raise PaperspecError(f"The weights of {checkpoint.source} do not have the shapes in its config.json.")
     if missing := sorted(report["missing_keys"]):
         raise PaperspecError(
             f"{checkpoint.source} lacks {len(missing)} of the weights of a causal language model, such as "

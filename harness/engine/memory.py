@@ -1,7 +1,9 @@
 """How much fits, and what to do when it did not."""
 
 import gc
+import math
 
+import numpy as np
 import psutil
 import torch
 
@@ -39,6 +41,14 @@ def rows_that_fit(model: Model, tokens: int) -> int:
     key_width = (getattr(config, "num_key_value_heads", None) or heads) * head_width
     row = 2 * model.layers * key_width * model.network.dtype.itemsize * tokens + 12 * model.vocabulary
     return max(1, min(free_bytes(model) // row, 384 if model.device.type == "cpu" else 1024))
+
+
+def empty(like: torch.Tensor, *shape: int) -> torch.Tensor:
+    """An uninitialised tensor. numpy asks Linux for huge pages, which spares most page faults."""
+    size = math.prod(shape) * like.itemsize
+    if not like.is_cpu or not size:
+        return like.new_empty(shape)
+    return torch.from_numpy(np.empty(size, np.uint8)).view(like.dtype).view(shape)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

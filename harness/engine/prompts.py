@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from jinja2 import TemplateError
 
@@ -11,7 +10,11 @@ from harness.engine.values import Turn
 from harness.errors import PaperspecError
 
 # Templates that print the date would otherwise give a new prompt every day.
-_TODAY = datetime(2024, 7, 26)
+_DATE = {"d": "26", "m": "07", "y": "24", "Y": "2024", "b": "Jul", "B": "July", "a": "Fri", "A": "Friday"}
+_FILLED = "".join(
+    f" | replace('%{field}', '{value}')" for field, value in (_DATE | dict.fromkeys("HMS", "00")).items()
+)
+_FIXED_CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILLED + " }}{% endmacro %}"
 _PROBE = "PaperspecProbe"
 
 
@@ -85,10 +88,13 @@ def _templated(model: Model, turns: Sequence[Turn]) -> str:
         messages = [{"role": turn.role, "content": text} for turn, text in zip(turns, texts, strict=True)]
         return str(
             model.tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, strftime_now=_TODAY.strftime
+                messages, chat_template=source, tokenize=False, add_generation_prompt=True
             )
         )
 
+    source = model.tokenizer.get_chat_template()
+    if "strftime_now" in source:
+        source = _FIXED_CLOCK + source
     template = f"The chat template of {model.checkpoint.source}"
     probes = [f"{_PROBE}{index}." for index in range(len(turns))]
     try:

@@ -39,7 +39,7 @@ def routing(model: Model, row: Row) -> Routing:
     return Routing(tuple(gates), np.stack([seen[layer].float().cpu().numpy() for layer in gates]), top_k)
 
 
-def _gate(block: torch.nn.Module) -> torch.nn.Module | None:
+def _gate(block: torch.nn.Module) -> Any:
     for name, module in block.named_modules():
         if name.rpartition(".")[2] in ("gate", "router"):
             for part in module.modules():

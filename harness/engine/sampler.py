@@ -35,7 +35,14 @@ class Sampler:
         if self._sampling.temperature == 0:
             best, tokens = logits.max(-1)
         else:
-            best, tokens = draw(logits, self._sampling.temperature, [reply.stream for reply in replies])
+            # On a CPU, a few rows at a time stay in the cache.
+            size = max(1, 2**20 // logits.shape[1]) if logits.is_cpu else len(replies)
+            streams = [reply.stream for reply in replies]
+            parts = [
+                draw(logits[first : first + size], self._sampling.temperature, streams[first : first + size])
+                for first in range(0, len(replies), size)
+            ]
+            best, tokens = map(torch.cat, zip(*parts, strict=True))
         for reply, token in zip(replies, tokens.where(best.isfinite(), -1).tolist(), strict=True):
             if token < 0:
                 raise non_finite(self._model, reply.row, f"logits at new token {len(reply.tokens)}")

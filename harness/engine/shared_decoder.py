@@ -17,9 +17,9 @@ from harness.engine.sampler import Reply, Sampler
 from harness.engine.values import Row, Sampling
 
 # Model types whose attention is plain causal softmax. Each is tested against `generate`.
-ARCHITECTURES = frozenset(
-    ["gemma", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral", "mixtral", "olmo2", "phi3"]
-    + ["qwen2", "qwen2_moe", "qwen3", "qwen3_moe"]
+ARCHITECTURES = (
+    *("gemma", "gemma3_text", "gpt2", "gpt_neox", "llama", "mistral", "mixtral", "olmo2", "phi3"),
+    *("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"),
 )
 
 

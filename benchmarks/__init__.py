@@ -1,0 +1,1 @@
+"""Speed ratios, each measured within one run. See docs/performance.md."""

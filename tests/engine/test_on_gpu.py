@@ -1,0 +1,53 @@
+"""What only a GPU can show. `benchmarks/gpu.sh` runs these."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from accelerate import dispatch_model
+from engine_references import configured, decoded, mixed_rows, plain_logits
+
+from harness import engine
+from harness.engine import Row, tiny
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_a_gpu_gives_the_cpus_trials_and_logits(tiny_folder, architecture):
+    checkpoint, rows = engine.Checkpoint(str(tiny_folder(architecture)), "tiny"), mixed_rows()
+    gpu, cpu = engine.load_apart(checkpoint), engine.load_apart(replace(checkpoint, device="cpu"))
+    assert gpu.device.type == "cuda"
+    assert decoded(configured(gpu, batch_size=4), rows, max_new_tokens=8) == decoded(
+        cpu, rows, max_new_tokens=8
+    )
+    np.testing.assert_allclose(engine.logits(gpu, rows[:7]), engine.logits(cpu, rows[:7]), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_16_bit_greedy_tokens_on_a_gpu_are_best_within_rounding(build, dtype):
+    model, rows = build("qwen2"), mixed_rows()
+    model.network.to("cuda", dtype)
+    for row, done in zip(rows, decoded(model, rows, temperature=0, max_new_tokens=6), strict=True):
+        logits = plain_logits(model, Row(row.tokens + done.tokens, row.steer))[len(row.tokens) - 1 : -1]
+        assert (logits.max(-1) - logits[range(len(logits)), done.tokens]).max() < 0.2
+
+
+def test_a_model_spread_over_two_gpus_gives_the_same_trials(build):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two CUDA GPUs")
+    model = build()
+    expected = decoded(model, mixed_rows(), max_new_tokens=8)
+    first = dict.fromkeys(["model.embed_tokens", "model.rotary_emb", "model.layers.0"], 0)
+    second = dict.fromkeys(["model.layers.1", "model.layers.2", "model.norm", "lm_head"], 1)
+    dispatch_model(model.network, first | second)
+    assert decoded(model, mixed_rows(), max_new_tokens=8) == expected
+
+
+def test_release_gives_the_gpus_memory_back(tiny_folder):
+    engine.release()
+    engine.load(engine.Checkpoint(str(tiny_folder()), "tiny", device="cuda"))
+    loaded = torch.cuda.memory_allocated()
+    engine.release()
+    assert torch.cuda.memory_allocated() < loaded

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import torch
+from engine_references import decoded, mixed_rows, prompt
+from scipy import stats
+
+from harness.engine import Row, Sampling
+from harness.engine.sampler import Reply, Sampler, draw
+from harness.errors import PaperspecError
+
+
+def streams(count):
+    return [np.random.default_rng(seed) for seed in range(count)]
+
+
+def recite(model, tokens, **sampling):
+    """The completion of a model that is set on these tokens."""
+    sampler, reply = Sampler(model, Sampling(**sampling)), Reply(0, Row((0,)), np.random.default_rng(0))
+    for token in tokens:
+        sampler.advance([reply], 100 * torch.eye(model.vocabulary)[[token]])
+        if reply.completion:
+            return reply.completion
+    raise AssertionError("the row never ended")
+
+
+@pytest.mark.parametrize(("vocabulary", "temperature"), [(40, 1), (512, 1), (600, 0.7), (600, 2)])
+def test_draws_follow_the_whole_softmax(vocabulary, temperature):
+    logits = torch.linspace(-1, 1, vocabulary) + 0.5 * torch.arange(vocabulary).sin()
+    _, tokens = draw(logits.expand(20_000, -1), temperature, streams(1) * 20_000)
+    expected = (logits.double() / temperature).softmax(-1).numpy() * 20_000
+    assert stats.chisquare(np.bincount(tokens, minlength=vocabulary), expected).pvalue > 0.001
+
+
+def test_rounding_noise_seldom_changes_a_draw_from_a_long_tail():
+    generator = torch.Generator().manual_seed(0)
+    logits = torch.randn(300, 20_000, generator=generator)
+    noisy = logits + 1e-4 * torch.randn(logits.shape, generator=generator)
+    assert torch.equal(draw(logits, 1, streams(300))[1], draw(noisy, 1, streams(300))[1])
+
+
+def test_the_checkpoints_sampling_settings_do_not_leak(build):
+    model = build()
+    expected = decoded(model, mixed_rows(), max_new_tokens=8)
+    model.network.generation_config.update(
+        do_sample=True, top_k=1, top_p=0.1, temperature=0.1, repetition_penalty=5.0
+    )
+    assert decoded(model, mixed_rows(), max_new_tokens=8) == expected
+    assert expected[0] != expected[1], "equal rows on different streams differ"
+
+
+def test_streams_use_all_64_bits(build):
+    done = decoded(build(), [Row(prompt(4))] * 3, [5, 5 + 2**63, 5], max_new_tokens=8)
+    assert done[0] == done[2] != done[1]
+
+
+@pytest.mark.parametrize("end", [1, 30, 31, 32])
+def test_every_declared_end_token_stops_a_row(build, end):
+    model = build(eos_token_id=32)
+    model.network.generation_config.eos_token_id = [30, 31]
+    words = model.tokenizer.encode("the cat", add_special_tokens=False)
+    done = recite(model, [*words, end, *words])
+    assert (done.text, done.tokens, done.ended) == ("the cat", (*words, end), "end")
+
+
+@pytest.mark.parametrize(
+    ("stop", "text", "read"),
+    [
+        (("\nUser:",), "the cat é", "the cat é\nUser:"),
+        (("mat", "ca"), "the ", "the cat"),
+        (("é",), "the cat ", "the cat é"),
+        (("the ",), "", "the cat"),
+        (("<|turn|>",), "the cat é\nUser: on", "the cat é\nUser: on<|turn|>"),
+    ],
+)
+def test_a_stop_string_ends_the_row_at_once_and_is_cut(build, stop, text, read):
+    model = build()
+    tokens = model.tokenizer.encode("the cat é\nUser: on<|turn|> the mat", add_special_tokens=False)
+    done = recite(model, tokens, stop=stop)
+    assert (done.text, model.tokenizer.decode(list(done.tokens)), done.ended) == (text, read, "stop")
+
+
+def test_a_row_ends_at_the_length_limit(build):
+    model = build()
+    done = recite(model, model.tokenizer.encode("the cat sat", add_special_tokens=False), max_new_tokens=2)
+    assert (done.text, done.ended) == ("the cat", "length")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"temperature": -1}, {"temperature": np.nan}, {"max_new_tokens": 0}, {"stop": "x"}, {"stop": ("",)}],
+)
+def test_bad_sampling_settings_are_refused(bad):
+    with pytest.raises(PaperspecError, match=next(iter(bad))):
+        Sampling(**bad)
