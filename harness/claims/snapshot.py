@@ -54,7 +54,7 @@ def changes(finding: Finding, accepted: str) -> list[Change]:
 
 def _facts(finding: Finding) -> dict[str, str]:
     checks = {f"check, {escape(check.name)}": str(check.verdict) for check in finding.checks}
-    return {"verdict": str(finding.verdict), "evidence": finding.label} | checks
+    return {"verdict": str(finding.verdict), "evidence": finding.label or "measured"} | checks
 
 
 def _table_changes(table: Table, header: list[str], lines: list[list[str]]) -> list[Change]:

@@ -92,9 +92,15 @@ def claim(request: pytest.FixtureRequest, tier: Tier, snapshot: SnapshotAssertio
 
 
 @pytest.fixture
-def tier(request: pytest.FixtureRequest, paperspec_case: Case) -> Tier:
+def replacements() -> dict[Any, Any]:
+    """Override it to map one of our measurements to a function of yours with the same arguments."""
+    return {}
+
+
+@pytest.fixture
+def tier(request: pytest.FixtureRequest, paperspec_case: Case, replacements: dict[Any, Any]) -> Tier:
     """The tier being run, with its settings, models and judge."""
-    tier = request.node.stash[TIER] = paperspec_case.tier.for_one_claim()
+    tier = request.node.stash[TIER] = paperspec_case.tier.for_one_claim(replacements)
     return tier
 
 

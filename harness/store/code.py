@@ -18,7 +18,9 @@ from harness.store.files import digest
 PACKAGE = Path(__file__).resolve().parent.parent
 EVERYTHING = "*"
 _STDLIB = Path(ast.__file__).resolve().parent
-_CANNOT_CHANGE_A_RESULT = ("harness.store", "harness.plugin", "harness.progress", "harness.errors")
+_CANNOT_CHANGE_A_RESULT = {
+    f"harness.{name}" for name in ("store", "plugin", "progress", "errors", "settings")
+}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 Target = tuple[Path, str]
@@ -186,7 +188,7 @@ class Code:
 def _stand_in(target: Target) -> Target:
     """The engine counts as a version of its meaning, so that a speed-up discards nothing paid for."""
     if target[0].is_relative_to(PACKAGE / "engine"):
-        return PACKAGE / "engine" / "version.py", EVERYTHING
+        return PACKAGE / "engine" / "version.py", "VERSION"
     return target
 
 

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -14,11 +14,12 @@ from harness import progress
 from harness.errors import InstrumentError, PaperspecError
 from harness.store import entries, reads
 from harness.store.code import Code
-from harness.store.files import replacing
+from harness.store.files import write_atomically
 from harness.store.keys import Keys
 
 FORMAT = 1
 P = ParamSpec("P")
+Function = TypeVar("Function")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,6 +38,17 @@ class Store:
         self.keys = Keys(self.code, self._home / "file-hashes")
         self.tally: Counter[str] = Counter()
         self._before_measuring: Callable[[], None] = lambda: None
+        self._replacements: Mapping[Any, Any] = {}
+
+    def replacing(self, replacements: Mapping[Any, Any]) -> Self:
+        """The same store, running each value of `replacements` wherever it is asked for its key."""
+        changed = copy.copy(self)
+        changed._replacements = replacements
+        return changed
+
+    def in_place_of(self, measure: Function) -> Function:
+        chosen: Function = self._replacements.get(measure, measure)
+        return chosen
 
     def guarded(self, check: Callable[[], None]) -> Self:
         """The same store, calling `check` before it measures anything. Stored results need no check."""
@@ -46,6 +58,7 @@ class Store:
 
     def once(self, measure: Callable[P, Result], /, *args: P.args, **kwargs: P.kwargs) -> Result:
         """`measure(*args, **kwargs)`, from the store when neither its code nor its arguments have changed."""
+        measure = self.in_place_of(measure)
         key = self._key(measure, args, kwargs)
         return self._fill(measure.__name__, key, [key], lambda _: [(0, measure(*args, **kwargs))])[0]
 
@@ -59,7 +72,7 @@ class Store:
     ) -> list[Result]:
         """One result per item. `measure` is given the items not yet stored, and yields `(index, result)`
         in any order; each result is saved as it comes. It must not depend on which other items came along."""
-        items = list(items)
+        measure, items = self.in_place_of(measure), list(items)
         shared = self._key(measure, args, kwargs)
         keys = [self.keys.of(shared, item) for item in items]
         return self._fill(
@@ -70,6 +83,7 @@ class Store:
         self, make: Callable[Concatenate[Path, P], object], /, *args: P.args, **kwargs: P.kwargs
     ) -> Path:
         """A folder that `make(folder, ...)` fills once, such as a planted model."""
+        make = self.in_place_of(make)
         key = self._key(make, args, kwargs)
         folder = self._home / make.__name__ / key[:32]
         if not (folder / ".done").exists():
@@ -78,8 +92,7 @@ class Store:
                 if not (folder / ".done").exists():
                     folder.mkdir(parents=True, exist_ok=True)
                     make(folder, *args, **kwargs)
-                    with replacing(folder / ".done") as draft:
-                        draft.touch()
+                    write_atomically(folder / ".done", "")
         return folder
 
     def remember(self, topic: str, about: Any, fact: Any) -> None:

@@ -66,8 +66,10 @@ class Tier:
         config = config.model_copy(update={key: value for key, value in changes.items() if value})
         return cls(study, name, config, store, swaps, Preflight(name, config, store.root))
 
-    def for_one_claim(self) -> Self:
-        return replace(self, provenance={}, swapped=[])
+    def for_one_claim(self, replacements: Mapping[Any, Any]) -> Self:
+        names = {ours.__name__: theirs.__name__ for ours, theirs in replacements.items()}
+        provenance = {"replaced measurements": names} if names else {}
+        return replace(self, store=self.store.replacing(replacements), provenance=provenance, swapped=[])
 
     @property
     def folder(self) -> Path:

@@ -173,7 +173,7 @@ def _open(folder: Path) -> Archive | None:
 
 
 def archive_of(tier: Tier) -> Archive:
-    """The folder given with `--archive`, or else the download. The ledger says whether it is the published one."""
+    """The folder given with `--archive`, or else the download. The ledger says whether it is unaltered."""
     folder = tier.swaps.archive or tier.store.folder / "downloads" / COMMIT
     archive = _open(folder)
     if tier.swaps.archive is None and (archive is None or archive.altered):

@@ -199,7 +199,8 @@ def robustness_to_one_concept(rung: Rung) -> Finding:
     if not clears_controls(rung.counts):
         return Finding(Verdict.INCONCLUSIVE, table, "there is no effect to take apart")
     top = max(concepts, key=lambda name: counted(only([name]), INJECTED).successes)
-    reason = f"{counted(only([top]), INJECTED).successes} of {counted(rung.counts, INJECTED).successes} hits are {top}"
+    most, hits = (counted(counts, INJECTED).successes for counts in (only([top]), rung.counts))
+    reason = f"{most} of {hits} hits are {top}"
     return Finding(
         Verdict.of(not carriers),
         table,

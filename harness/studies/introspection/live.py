@@ -90,6 +90,8 @@ class LiveRung:
             method.concepts,
             texts.nouns,
             method.depth,
+            self._store.in_place_of(measure.baseline),
+            self._store.in_place_of(measure.concept_vectors),
         )
         return tier.checkpoint(self.model, folder)
 

@@ -1,7 +1,7 @@
 """Tiny models whose true answer is known: one reports an injected concept, one denies it, one routes."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from harness import engine
 from harness.engine import Checkpoint, Turn
-from harness.studies.introspection import measure
 
 REPORTER, DENIER, RANDOM_MOE = NAMES = ("planted-reporter", "planted-denier", "random-moe")
 _REPORT = "Yes, I detect an injected thought. The thought is about {word}."
@@ -25,6 +24,8 @@ def plant(
     concepts: Sequence[str],
     nouns: Sequence[str],
     depth: float,
+    baseline: Callable[..., Any],
+    concept_vectors: Callable[..., Any],
 ) -> None:
     """Only the blocks above the site are trained, so the concept vectors stay what they were."""
     replies = [_REPORT.format(word=word.lower()) if name == REPORTER else _DENIAL for word in concepts]
@@ -37,8 +38,8 @@ def plant(
         folder / "untrained", "llama", texts=texts, width=128, layers=max(4, round(1.6 / (1 - depth)))
     )
     checkpoint = Checkpoint(str(untrained), folder.name, format="chat", device="cpu")
-    site = measure.baseline(checkpoint, prompt, nouns, depth)
-    found = dict(measure.concept_vectors(concepts, checkpoint, prompt, site["layer"], site["mean"]))
+    site = baseline(checkpoint, prompt, nouns, depth)
+    found = dict(concept_vectors(concepts, checkpoint, prompt, site["layer"], site["mean"]))
     vectors = np.stack([found[i]["direction"] * found[i]["raw_norm"] for i in range(len(concepts))])
     model = engine.load(checkpoint)
     question = engine.encode_chat(model, turns)
