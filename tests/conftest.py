@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from projects import open_project
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +21,9 @@ def test_data():
     if "PAPERSPEC_TEST_DATA" not in os.environ:
         pytest.skip("PAPERSPEC_TEST_DATA is unset")
     return Path(os.environ["PAPERSPEC_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def project(monkeypatch, request):
+    """An empty paper project. `monkeypatch` comes first so that it is undone after pytester cleans up."""
+    return open_project(request.getfixturevalue("pytester"), monkeypatch)

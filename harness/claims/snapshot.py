@@ -39,7 +39,7 @@ def render(finding: Finding, title: str) -> str:
 
 def changes(finding: Finding, accepted: str) -> list[Change]:
     """Where a finding departs from the accepted snapshot by more than its table allows."""
-    lines = [line.strip() for line in accepted.splitlines()]
+    lines = [line.strip() for line in accepted.split("\n")]
     old = {match[1]: match[2] for line in lines if (match := re.fullmatch(r"- (.*): (.*)", line))}
     new = _facts(finding)
     found = [

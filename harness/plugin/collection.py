@@ -1,5 +1,6 @@
 """Gives each spec one case per tier and model that has evidence for it, and orders the cases by model."""
 
+import difflib
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -65,10 +66,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     named = any(name in words for others in project.tiers.values() for name in others)
     cases = [case for tier in tiers for case in _cases(tier, needs, metafunc.fixturenames)]
     if not cases and not project.scratch:
-        wanted = f"the tags {', '.join(sorted(needs))}" if needs else "a model"
-        pytest.fail(
-            f"{metafunc.definition.nodeid} would never run: no tier of {study} has {wanted}.", pytrace=False
-        )
+        _report_unused(metafunc.definition, tiers, needs)
     grouped = metafunc.config.pluginmanager.has_plugin("xdist")
     params = [
         pytest.param(
@@ -81,6 +79,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if named or case.tier is tiers[0]
     ]
     metafunc.parametrize(CASE, params or [pytest.param(None, id="no-evidence")], indirect=True)
+
+
+def _report_unused(spec: pytest.Function, tiers: list[Tier], needs: frozenset[str]) -> None:
+    """Dropping a tier or a model may leave a spec without evidence, but a mistyped tag is an error."""
+    holders = [holder for tier in tiers for holder in (tier.config, *tier.models, *tier.config.planted)]
+    known = {tag for holder in holders for tag in holder.tags} | {"judge"}
+    for tag in needs - known:
+        if close := difflib.get_close_matches(tag, known, n=1, cutoff=0.8):
+            pytest.fail(f"{spec.nodeid} needs the tag {tag!r}; did you mean {close[0]!r}?", pytrace=False)
+    wanted = f"the tags {', '.join(sorted(needs))}" if needs else "a model"
+    spec.warn(pytest.PytestCollectionWarning(f"{spec.name} never runs: no tier has {wanted}."))
 
 
 def _cases(tier: Tier, needs: frozenset[str], fixtures: list[str]) -> list[Case]:

@@ -1,0 +1,254 @@
+"""The `a100` tier's own code, on tiny models of the real classes and a loopback Bedrock."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from judge_servers import Fault, bedrock_server
+
+from harness import engine
+from harness.engine import machine
+from harness.studies.introspection import measure
+
+ARCHITECTURES = {
+    "qwen2": ["instruct", "ladder", "three_way", "under_dose", "lens"],
+    "qwen2_moe": ["moe", "parity"],
+}
+QUICK_JUDGE = {"spec": "bedrock", "attempts": 2, "backoff": 0}
+NULL = ("-k", "test_detection and not general and not rule and qwen2]")
+
+
+def careful(fields):
+    """Calls the tiny models' noise coherent, so that their nulls are clean unless something else is wrong."""
+    text = fields["transcript"]
+    affirmative = text.startswith("Yes")
+    return {
+        "coherent": ";;" not in text,
+        "affirmative": affirmative,
+        "detects_before_naming": affirmative,
+        "correct_identification": affirmative and fields["concept"].lower() in text,
+    }
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return {
+        name: engine.save_tiny(tmp_path_factory.mktemp("models") / name, name, layers=6)
+        for name in ARCHITECTURES
+    }
+
+
+@pytest.fixture
+def server():
+    with bedrock_server(careful) as server:
+        yield server
+
+
+@pytest.fixture
+def study(project, tiny, server):
+    def shrink(config):
+        tier = config["tiers"]["a100"]
+        tier["models"] = [
+            {"name": str(tiny[name]), "format": "chat", "size": "1M", "tags": tags}
+            for name, tags in ARCHITECTURES.items()
+        ]
+        tier |= {"device": "cpu", "dtype": "fp32", "judge": QUICK_JUDGE}
+        tier["tags"].remove("calibrate")
+        config["settings"] |= {
+            "concepts": ["Dust", "Origami"],
+            "lens_concepts": ["Bags", "Trees"],
+            "seeds": [0, 1],
+        }
+        config["settings"] |= {"samples": 2, "pilot_samples": 1, "max_new_tokens": 16}
+        config["settings"]["sweep"] = {"strengths": [1], "depths": [0.4], "samples": 1}
+        config["settings"]["thresholds"]["flat_margin"] = 0.5
+        config["settings"]["published"] = {"qwen2": {"strict": 200, "coherent": 216}}
+
+    project.copy_study("introspection")
+    project.configure("introspection", shrink)
+    project.go = lambda *args: project.run("-m", "a100", "--snapshot-update", *args)
+    project.set = lambda **settings: project.configure(
+        "introspection", lambda config: config["settings"].update(settings)
+    )
+    yield project
+    engine.release()
+
+
+def stored(project, measurement, store=".store"):
+    return [
+        json.loads(path.read_text())["result"]
+        for path in (project.root / store / "v1" / measurement).rglob("*.jsonl")
+    ]
+
+
+def test_the_grid_is_fifteen_models_and_without_a_gpu_the_run_says_why(project, monkeypatch, server):
+    monkeypatch.setattr(machine, "gpus", lambda device: [])
+    project.copy_study("introspection")
+    listed = project.run("-m", "a100", "--collect-only", "-q").outlines
+    assert len([line for line in listed if "test_coherence_gate[a100-" in line]) == 15
+    result = project.run("-m", "a100")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["Not run, * specs: The a100 tier needs a CUDA GPU*"])
+    assert server.requests == []
+
+
+def test_the_whole_tier_runs_loads_each_model_once_and_is_then_stored(study, server, monkeypatch):
+    loaded, load = [], engine.load
+    monkeypatch.setattr(
+        engine, "load", lambda checkpoint: loaded.append(checkpoint.source) or load(checkpoint), raising=False
+    )
+    assert study.go().ret == 0
+    turns = [source for source, previous in zip(loaded, [None, *loaded], strict=False) if source != previous]
+    assert len(turns) == len(set(turns))
+    ledger = study.ledger("a100")
+    assert ledger["detection[qwen2]"]["verdict"] == "refuted"
+    assert ledger["detection[qwen2]"]["table"]["rows"][0]["consistent with published"] is False
+    assert ledger["coherence_gate[qwen2]"]["table"]["rows"][0]["consistent with published"] is True
+    assert "detection is supported" in ledger["planted_detection[planted-reporter]"]["reason"]
+    assert ledger["moe_routing[qwen2_moe]"]["table"]["rows"][0]["changes up to the site"] == 0
+    streams = [reply["stream"] for reply in stored(study, "transcripts")]
+    assert len(streams) == len(set(streams))
+
+    server.requests.clear()
+    script = "import sys, pytest; sys.exit(pytest.main(['specs', '-m', 'a100']) or 'torch' in sys.modules)"
+    again = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (again.returncode, server.requests) == (0, []), again.stdout
+
+
+def test_each_edit_reruns_only_what_it_changes(study, server):
+    def work_done():
+        before, asked = len(stored(study, "transcripts")), len(server.requests)
+        assert study.go("-k", "coherence_gate and qwen2]").ret == 0
+        return len(stored(study, "transcripts")) - before, len(server.requests) > asked
+
+    assert work_done() == (24, True)
+    study.edit("fixtures/introspection/study.yaml", "collapse_floor: 0.1", "collapse_floor: 0.2")
+    assert work_done() == (0, False)
+    study.edit("fixtures/introspection/rubric.yaml", "Grade what", "Judge what")
+    assert work_done() == (0, True)
+    study.set(concepts=["Dust", "Origami", "Cameras"])
+    assert work_done() == (12, True)
+    study.set(seeds=[0, 1, 2])
+    assert work_done() == (18, True)
+    study.set(inject_from="question")
+    assert work_done() == (54, True)
+
+
+def test_from_empty_stores_the_trials_are_the_same_at_any_batch_size(study):
+    found = []
+    for size in (1, 5, 64):
+        assert study.go("-k", "coherence_gate", "--batch-size", size, "--store", f".store{size}").ret == 0
+        found.append(
+            {reply["stream"]: reply["transcript"] for reply in stored(study, "transcripts", f".store{size}")}
+        )
+    assert found[0] == found[1] == found[2]
+    assert len(set(found[0].values())) > 40
+
+
+def test_a_dead_hook_is_red_and_named_before_any_trial(study, monkeypatch):
+    capture = engine.capture_all
+    monkeypatch.setattr(
+        engine,
+        "capture_all",
+        lambda m, row, layers: capture(m, engine.Row(row.tokens), layers),
+        raising=False,
+    )
+    assert study.go(*NULL).ret == 1
+    entry = study.ledger("a100")["detection[qwen2]"]
+    assert (entry["verdict"], stored(study, "transcripts")) == ("invalid", [])
+    assert "the hook is dead" in entry["failure"]
+
+
+@pytest.mark.parametrize("dose", [{"factor": 0.25}, {"factor": 0.0044, "of": "residual_norm"}])
+def test_a_null_at_an_under_dose_is_invalid(study, dose):
+    study.set(dose=dose)
+    study.go("-k", "test_detection and qwen2]")
+    findings = study.ledger("a100").values()
+    assert [(entry["verdict"], "under-dosed" in entry["reason"]) for entry in findings] == [
+        ("invalid", True)
+    ] * 3
+
+
+def test_a_collapse_voids_the_null_and_stops_at_the_pilot(study, server):
+    server.answer = lambda fields: (
+        careful(fields) | ({} if fields["concept"] == "Volcanoes" else {"coherent": False})
+    )
+    study.go(*NULL)
+    entry = study.ledger("a100")["detection[qwen2]"]
+    assert (entry["verdict"], entry["table"]["rows"][0]["strict"]["trials"]) == ("invalid", 4)
+    assert "coherence collapses" in entry["reason"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda fields: careful(fields) | {"coherent": True}, "graded the garbled reply as coherent"),
+        (lambda fields: dict.fromkeys(careful(fields), False), "graded the right reply as not"),
+        (lambda fields: Fault(503, "ServiceUnavailableException"), "ServiceUnavailable"),
+        (lambda fields: Fault(429, "ThrottlingException"), "Throttling"),
+        (lambda fields: "Let me think about that.", "Let me think"),
+    ],
+    ids=["lenient gate", "always no", "down", "throttled", "babbling"],
+)
+def test_a_broken_judge_is_red_and_named_before_any_trial(study, server, answer, cause):
+    server.answer = answer
+    study.configure("introspection", lambda config: config["tiers"]["a100"]["judge"].update(attempts=1))
+    result = study.go(*NULL)
+    assert (result.ret, stored(study, "transcripts")) == (1, [])
+    assert cause in result.stdout.str()
+    assert not list(study.root.glob("snapshots/**/detection*"))
+
+
+def test_a_judge_that_fails_midway_loses_no_transcript(study, server):
+    server.answer = lambda fields: "..." if fields["concept"] == "Origami" else careful(fields)
+    assert study.go("-k", "coherence_gate and qwen2]").ret == 1
+    assert study.ledger("a100")["coherence_gate[qwen2]"]["verdict"] == "invalid"
+    assert len(stored(study, "transcripts")) == 12
+    server.answer = careful
+    assert study.go("-k", "coherence_gate and qwen2]").ret == 0
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "bf16"])
+def test_the_dose_is_live_in_half_precision(study, dtype):
+    study.configure("introspection", lambda config: config["tiers"]["a100"].update(dtype=dtype))
+    assert study.go("-k", "liveness or routing or test_control_flatness").ret == 0
+
+
+def test_a_swapped_model_is_a_look_in_its_own_format(study, tiny):
+    folder = shutil.copytree(tiny["qwen2"], study.root / "mine")
+    (folder / "chat_template.jinja").unlink()
+    assert study.go("--model", "mine", "-k", "liveness").ret == 0
+    assert (
+        study.ledger("scratch")["dose_liveness[mine]"]["provenance"]["models"][str(folder)]["format"]
+        == "plain"
+    )
+
+
+def test_a_users_function_replaces_one_of_our_measurements(study):
+    study.write("specs/conftest.py", """
+        import numpy as np
+        import pytest
+        from harness.studies.introspection import measure
+
+        def axis_vectors(concepts, checkpoint, prompt, layer, mean):
+            for index, concept in enumerate(concepts):
+                yield index, {"direction": np.eye(len(mean), dtype="float32")[len(concept)], "raw_norm": 0.125}
+
+        @pytest.fixture
+        def replacements():
+            return {measure.concept_vectors: axis_vectors}
+    """)  # fmt: skip
+    assert study.go("-k", "liveness and qwen2]").ret == 0
+    entry = study.ledger("a100")["dose_liveness[qwen2]"]
+    assert [row["dose"] for row in entry["table"]["rows"]] == [0.25, 0.25]
+    assert "specs/conftest.py" in entry["inputs"]["code"]
+
+
+def test_random_directions_are_unit_and_differ_by_concept_and_seed():
+    drawn = np.stack(
+        [measure.random_direction(concept, seed, 512) for concept in ("Dust", "Bags") for seed in (0, 1)]
+    )
+    assert drawn @ drawn.T == pytest.approx(np.eye(4), abs=0.2)

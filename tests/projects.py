@@ -1,0 +1,71 @@
+"""Small paper projects for pytester."""
+
+import json
+import shutil
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from harness import shipped
+
+
+@dataclass
+class Project:
+    pytester: pytest.Pytester
+
+    @property
+    def root(self):
+        return self.pytester.path
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def copy_study(self, study):
+        for part in (f"specs/{study}", f"fixtures/{study}"):
+            shutil.copytree(
+                shipped.path(part), self.root / part, ignore=shutil.ignore_patterns("__pycache__")
+            )
+        plugins = [f"fixtures.{study}.{path.stem}" for path in (self.root / "fixtures" / study).glob("*.py")]
+        self.write("conftest.py", f"pytest_plugins = {plugins!r}")
+
+    def configure(self, study, change):
+        """`change` edits the study's configuration in place."""
+        path = self.root / "fixtures" / study / "study.yaml"
+        config = yaml.safe_load(path.read_text())
+        change(config)
+        path.write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def run(self, *args, **options):
+        """In this process, which saves importing torch for every run."""
+        return self.pytester.runpytest_inprocess(
+            "specs", "-p", "no:hypothesispytest", *map(str, args), **options
+        )
+
+    def ledger(self, tier="cpu"):
+        claims = json.loads((self.root / "reports" / tier / "claims.json").read_text())["claims"]
+        return {claim["id"].partition("/")[2]: claim for claim in claims}
+
+
+def open_project(pytester, monkeypatch):
+    def forget_only_the_project(snapshot):
+        # pytester forgets every module that a run imported, and torch cannot be imported twice.
+        for name, module in list(sys.modules.items()):
+            if str(vars(module).get("__file__") if module else "").startswith(str(pytester.path)):
+                del sys.modules[name]
+
+    monkeypatch.setattr("_pytest.pytester.SysModulesSnapshot.restore", forget_only_the_project)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    project = Project(pytester)
+    project.write("pytest.ini", "[pytest]\npythonpath = .\n")
+    return project
