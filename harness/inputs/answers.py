@@ -10,7 +10,7 @@ from harness.inputs.records import Record
 
 LETTER, TEXT, FROM_0, FROM_1 = "a letter", "an option's text", "an index from 0", "an index from 1"
 INDEXES = (FROM_0, FROM_1)
-_WHOLE = re.compile(r"(-?\d{1,9})(?:[.,]0+)?")
+_WHOLE = re.compile(r"(-?\d{1,9})(?:[.,]00?)?")
 _LABEL = re.compile(r"(?:option |choice )?\(?(\w)[.)]?")
 
 
@@ -48,7 +48,7 @@ def _readings(row: Marked) -> dict[str, int]:
         label = found[1]
     if label in row.labels:
         readings[LETTER] = row.labels.index(label)
-    elif number is not None:
+    elif number is not None and not any(map(str.isdigit, row.labels)):
         readings = {name: number - first for first, name in enumerate(INDEXES) if 0 <= number - first < count}
     elif found and label in ascii_lowercase[:count] and all(map(str.isdigit, row.labels)):
         readings[LETTER] = ascii_lowercase.index(label)
@@ -85,14 +85,23 @@ def resolve(rows: Sequence[Marked], allowed: Sequence[str], preferred: Sequence[
 def _mixed(rows: Sequence[Marked], readings: Sequence[dict[str, int]], allowed: Sequence[str]) -> list[str]:
     """Forms may mix in a file, but not the two ways of counting."""
     needs: dict[str, Marked] = {}
+    doubtful = []
     for row, found in zip(rows, readings, strict=True):
         if len(found) == 1:
-            needs.setdefault(next(iter(found)), row)
+            [name] = found
+            needs.setdefault(name, row)
+            if name in INDEXES and set(INDEXES) <= set(allowed) and re.search(r"\d", "".join(row.options)):
+                doubtful.append(row)
     if FROM_0 in needs and FROM_1 in needs:
         zero, one = needs[FROM_0], needs[FROM_1]
         raise one.record.error(
             f"the answer {one.given} counts from 1, but the 0 in row {zero.record.row} counts from 0; "
             "correct one of them"
+        )
+    if doubtful and TEXT in needs:
+        raise doubtful[0].record.error(
+            f"the answer {shown(doubtful[0].given)} is no option's text, unlike that of row "
+            f"{needs[TEXT].record.row}; correct it or, if it is an index, pass --first-index 0 or 1"
         )
     ruled_out = FROM_1 if FROM_0 in needs else FROM_0 if FROM_1 in needs else None
     return [name for name in allowed if name != ruled_out]

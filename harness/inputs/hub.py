@@ -37,12 +37,14 @@ def _from_folder(folder: Path, columns: Columns) -> dict[str, Path]:
     from yaml import YAMLError
 
     readme = folder / "README.md"
+    sizes = {f.relative_to(folder).as_posix(): f.stat().st_size for f in folder.rglob("*") if f.is_file()}
     try:
         card = metadata_load(readme) if readme.is_file() else None
-    except (ValueError, YAMLError) as error:
-        raise PaperspecError(f"{readme}: {error}") from error
-    sizes = {f.relative_to(folder).as_posix(): f.stat().st_size for f in folder.rglob("*") if f.is_file()}
-    return {str(folder / file): folder / file for file in _choose(str(folder), sizes, card or {}, columns)}
+        return {
+            str(folder / file): folder / file for file in _choose(str(folder), sizes, card or {}, columns)
+        }
+    except (ValueError, KeyError, TypeError, YAMLError) as error:
+        raise PaperspecError(f"{readme}: not a valid data set card: {error}") from error
 
 
 def _from_hub(name: str, columns: Columns) -> dict[str, Path]:
@@ -103,13 +105,20 @@ def _pick(name: str, what: str, valid: list[str], wanted: str | None, usual: str
     raise PaperspecError(f"{name}: choose with --{what} (`{what}` in study.yaml) from {', '.join(valid)}")
 
 
+def _matches(file: str, pattern: str) -> bool:
+    """In a card, only `**` reaches into folders."""
+    return fnmatchcase(file, pattern.replace("**/", "**")) and (
+        "**" in pattern or file.count("/") == pattern.count("/")
+    )
+
+
 def _splits(files: Sequence[str], config: Mapping[str, Any]) -> dict[str, list[str]]:
     """The splits that the data set's card declares, else those that its file names suggest."""
     folder = f"{config['data_dir'].rstrip('/')}/" if config.get("data_dir") else ""
 
     def matching(patterns: str | list[str]) -> list[str]:
         listed = [patterns] if isinstance(patterns, str) else patterns
-        return [file for file in files if any(fnmatchcase(file, folder + pattern) for pattern in listed)]
+        return [file for file in files if any(_matches(file, folder + pattern) for pattern in listed)]
 
     declared = config.get("data_files")
     if declared and isinstance(declared, list) and isinstance(declared[0], dict):
@@ -117,8 +126,8 @@ def _splits(files: Sequence[str], config: Mapping[str, Any]) -> dict[str, list[s
     if declared:
         return {"train": matching(declared)}
     splits: dict[str, list[str]] = {}
-    for file in matching("*"):
+    for file in matching("**"):
         words = set(re.split(r"[^a-z]+", file.lower()))
         for split in (split for split, known in _SPLIT_WORDS.items() if words & known):
             splits.setdefault(split, []).append(file)
-    return splits or ({"train": matching("*")} if matching("*") else {})
+    return splits or ({"train": matching("**")} if matching("**") else {})

@@ -23,6 +23,7 @@ POINTER = ("answeridx", "answerindex", "answerkey", "answerletter", "cop", "gold
 ANSWER = (*POINTER, "answer", "correctanswer", "correctoption", "correct", "label", "target")
 _OPTION_COLUMN = re.compile(r"(|options?|opt|op|choices?|answer)([a-z]|\d\d?)")
 _SCAFFOLD = re.compile(r"\AQuestion:\s*|\sAnswer:\Z")
+_IDENTIFIER = re.compile(r"[\w.-]*", re.ASCII)
 _MMLU = ("question", "opa", "opb", "opc", "opd", "answer")
 
 
@@ -52,7 +53,7 @@ class Columns(Settings):
 def mmlu_columns(cells: Sequence[Any]) -> Sequence[str] | None:
     """Only MMLU's exact shape: with an id column or a fifth option, letters could point one column off."""
     fits = len(cells) == len(_MMLU) and str(cells[-1]).strip().upper() in ("A", "B", "C", "D")
-    return _MMLU if fits and " " in str(cells[0]).strip() else None
+    return _MMLU if fits and not _IDENTIFIER.fullmatch(str(cells[0]).strip()) else None
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ def _layout(keys: tuple[str, ...], columns: Columns) -> Layout:
     answer = find(
         "answer", [key for key in POINTER if key in keys and not columns.answer] or columns.header[1]
     )
-    options = tuple(find("options", [name]) for name in columns.options or ()) or _option_columns(keys)
-    unread = [key for key in keys if re.search("option|choice|distractor|^b$", key) and key != answer]
+    others = [key for key in keys if key not in (question, answer)]
+    options = tuple(find("options", [name]) for name in columns.options or ()) or _option_columns(others)
+    unread = [key for key in others if re.search("option|choice|distractor|^b$", key)]
     if unread and not options:
         raise LookupError("cannot tell the options: name them with --options (`options` in study.yaml)")
     return Layout(question, options, answer)
@@ -93,7 +95,7 @@ def _option_columns(keys: Sequence[str]) -> tuple[str, ...]:
             return (key,)
     families: dict[str, list[str]] = {}
     for found in filter(None, map(_OPTION_COLUMN.fullmatch, keys)):
-        if found[1] or found[2] < "k":  # A bare `n` or `x` is some other column.
+        if found[1] or found[2] < "k" or "j" in keys:  # A bare `n` or `x` is some other column.
             families.setdefault(found[1], []).append(found[2])
     for prefix, ends in sorted(families.items(), key=lambda family: -len(family[1])):
         ends.sort(key=lambda end: (len(end), end))
@@ -151,6 +153,8 @@ def labelled_options(record: Record, layout: Layout) -> tuple[tuple[str, ...], t
     if layout.options and not options and "aliases" not in record.fields:
         raise record.error("the options are empty")
     names = tuple(column_key(record.as_text(label, "a label")) for label in labels[: len(options)])
+    if not any(names):
+        return tuple(options), ()
     if len(set(names)) < len(names):
         raise record.error(f"two options have the same label: {', '.join(names)}")
     return tuple(options), names

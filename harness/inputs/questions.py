@@ -31,9 +31,9 @@ class Question:
 
     @property
     def id(self) -> str:
-        """Equal for repeats of a question, whatever their spacing, letter case and order of options."""
-        question, *options = (" ".join(text.casefold().split()) for text in (self.question, *self.options))
-        return hashlib.sha256(json.dumps([question, sorted(options)]).encode()).hexdigest()[:16]
+        """Rows can share an id, so split by it but do not key by it. It covers the wording alone, less
+        spacing and letter case, because sets repeat a question with other distractors."""
+        return hashlib.sha256(json.dumps(self.question.casefold().split()).encode()).hexdigest()[:16]
 
     @property
     def correct(self) -> tuple[int, ...]:
@@ -63,7 +63,7 @@ def read_questions(source: str | Path, columns: Columns = Columns()) -> list[Que
             read.append((question, layouts.accepted_answers(record, layout)))
     marked = [row for _, row in read if isinstance(row, Marked)]
     if not marked and columns.answer_as != "text":
-        _refuse_lost_options(records[0], [row for _, row in read if isinstance(row, tuple)])
+        _refuse_lost_options(records, [row for _, row in read if isinstance(row, tuple)])
     indexes = iter(_indexes(marked, columns, pointers_only))
     return [
         Question(text, row.options, next(indexes)) if isinstance(row, Marked) else Question(text, aliases=row)
@@ -97,12 +97,21 @@ def _check_spelled_answer(row: Marked, index: int) -> None:
             )
 
 
-def _refuse_lost_options(first: Record, accepted: Sequence[tuple[str, ...]]) -> None:
-    """Options in columns of unknown names would make `B` the free-form answer to a question."""
-    if "aliases" not in first.fields and all(re.fullmatch(r"[A-Ja-j]|\d(\.0+)?", a[0]) for a in accepted):
+def _refuse_lost_options(records: Sequence[Record], accepted: Sequence[tuple[str, ...]]) -> None:
+    """With its options in columns of unknown names, a multiple-choice file would pass for free-form."""
+
+    def points(record: Record, answer: str) -> bool:
+        cells = list(record.fields.values())
+        listed = any(isinstance(cell, list) and answer in cell for cell in cells)
+        repeated = listed or (len(cells) > 3 and cells.count(answer) > 1)
+        return repeated or bool(re.fullmatch(r"[A-Ja-j]|\d(\.0+)?", answer))
+
+    first = records[0]
+    has_aliases = "aliases" in first.fields or len(accepted[0]) > 1
+    if not has_aliases and all(map(points, records, (aliases[0] for aliases in accepted))):
         raise first.error(
-            f"the answers look like letters or indexes, but none of {', '.join(first.fields)} is known to "
-            "hold options; name them with --options, or pass --answer-as text if the answers are free-form"
+            f"the answers seem to point at options, but none of {', '.join(first.fields)} is known to "
+            "hold any; name them with --options, or pass --answer-as text if the answers are free-form"
         )
 
 
