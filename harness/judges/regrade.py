@@ -46,7 +46,7 @@ def read_rows(path: Path, rubric: Rubric) -> list[Row]:
             ) from None
         if not isinstance(given, dict):
             raise PaperspecError(f"{place}: not a JSON object. Write one JSON object a line.")
-        row = {spelling.get(key.strip().casefold(), key): value for key, value in given.items()}
+        row: Row = {spelling.get(key.strip().casefold()) or key: value for key, value in given.items()}
         if len(row) < len(given):
             raise PaperspecError(f"{place}: two keys differ only in case or spacing. Keep one of them.")
         for name in rubric.fields:
