@@ -15,6 +15,7 @@ from harness.claims.table import Table
 from harness.errors import PaperspecError
 from harness.plugin import summary
 from harness.plugin.options import PROJECT
+from harness.report.page import PAGE, write_report
 from harness.store.files import write_atomically
 from harness.studies.config import slug
 
@@ -118,7 +119,9 @@ class Session:
         _keep_only(folder.glob("tables/*.csv"), tables)
         transcripts = [folder / entry.transcripts for entry in ledger.claims.values() if entry.transcripts]
         _keep_only(folder.glob("transcripts/*.jsonl"), transcripts)
-        self._written.append((folder / "claims.json").relative_to(self._project.root))
+        root = self._project.root
+        self._problems += write_report(folder, ledger, root, self._project.store.code)
+        self._written += [(folder / name).relative_to(root) for name in ("claims.json", PAGE)]
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -1,0 +1,55 @@
+"""Keeps `figures/` in step with the ledger, drawing only what changed."""
+
+import json
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from harness.claims.finding import Plot
+from harness.claims.ledger import Entry
+from harness.report.chart import chart_of
+from harness.store.files import digest, file_digest, write_atomically
+from harness.studies.config import slug
+
+FOLDER = "figures"
+_SIGNATURE = b"<!-- paperspec "
+
+
+def write_figure(folder: Path, entry: Entry) -> str | None:
+    """The path of the claim's SVG and PDF below `folder`, less the suffix. None if it has nothing to show.
+
+    The name stays the same from run to run, so that a manuscript can include the PDF.
+    """
+    if not (entry.plot and entry.table):
+        return None
+    stem = f"{FOLDER}/{slug(entry.id)}"
+    svg, pdf = folder / f"{stem}.svg", folder / f"{stem}.pdf"
+    key = digest(json.dumps([_code(), entry.plot, entry.table, entry.label]))
+    stamp = _SIGNATURE + f"{key} -->\n".encode()
+    if pdf.is_file() and svg.is_file() and svg.read_bytes().endswith(stamp):
+        return stem
+    chart = chart_of(Plot(**entry.plot), entry.table, entry.label)
+    if chart is None:
+        return None
+    from harness.report.drawing import draw  # matplotlib takes longer to load than a stored report to write.
+
+    picture, document = draw(chart)
+    # The stamp vouches for both files, so it goes first and comes back last.
+    svg.unlink(missing_ok=True)
+    write_atomically(pdf, document)
+    write_atomically(svg, picture + stamp)
+    return stem
+
+
+def keep_only(folder: Path, stems: set[str]) -> None:
+    """Deletes our other figures. One that the user put in the folder stays."""
+    for svg in set(folder.glob(f"{FOLDER}/*.svg")) - {folder / f"{stem}.svg" for stem in stems}:
+        if _SIGNATURE in svg.read_bytes():
+            svg.with_suffix(".pdf").unlink(missing_ok=True)
+            svg.unlink()
+
+
+@cache
+def _code() -> list[str]:
+    sources = (Path(__file__).with_name(f"{name}.py") for name in ("chart", "drawing", "lettering", "marks"))
+    return [version("matplotlib"), *map(file_digest, sources)]
