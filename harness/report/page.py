@@ -111,14 +111,19 @@ def _template() -> jinja2.Template:
 def _rows(table: dict[str, Any]) -> Markup:
     """A table's head and body. Cells are the bulk of the page, and a template is slow to loop over them."""
     columns, rows = table["columns"], table["rows"][:MOST_ROWS]
-    worded = {name for name in columns if any(isinstance(row[name], str | bool) for row in rows)}
-    starts = {name: " class=words" if name in worded else "" for name in columns}
+    starts = {name: _alignment([row[name] for row in rows]) for name in columns}
     head = "".join(f"<th{starts[name]}>{escape(name)}</th>" for name in columns)
     body = "".join(
         f"<tr>{''.join(f'<td{starts[name]}>{_cell(row[name])}</td>' for name in columns)}</tr>"
         for row in rows
     )
     return Markup(f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>")
+
+
+def _alignment(cells: list[Any]) -> str:
+    """Numbers line up on the right. Names stay on one line, and longer text wraps."""
+    lengths = [len(str(cell)) for cell in cells if isinstance(cell, str | bool)]
+    return "" if not lengths else " class=words" if max(lengths) <= 45 else " class=prose"
 
 
 def _cell(cell: Any) -> str:

@@ -1,4 +1,5 @@
 import math
+import random
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -8,12 +9,12 @@ import numpy as np
 import pytest
 from report_samples import TOKENS, entry, gallery, report
 
-from harness.claims.cells import Rate
+from harness.claims.cells import Estimate, Rate
 from harness.claims.finding import Plot
 from harness.claims.ledger import Ledger
 from harness.claims.table import Table
 from harness.report import drawing, figures
-from harness.report.chart import chart_of
+from harness.report.chart import KINDS, chart_of
 
 GALLERY = gallery()
 
@@ -168,3 +169,34 @@ def test_a_stored_report_loads_no_heavy_library(tmp_path):
     loaded = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
     assert loaded.stdout.strip() == b"set()"
     assert (tmp_path / "index.html").read_bytes() == first
+
+
+def odd_chart(seed):
+    """Constant, zero, negative and missing values, under any mix of options."""
+    pick = random.Random(seed)
+    pool = pick.sample([None, 0, 0.5, -3, 1e-9, 4e7, True, "inf", Rate(0, 9), Estimate(1, -math.inf, 2)], 2)
+    places = pick.choice([[0], [5], [-1, 0, 2], [0.1, 100], ["a", ""], [None, 1], [True, False]])
+    series, panel = (pick.choice([None, name]) for name in "sp")
+    rows = [
+        {"x": x, "s": s, "p": p, "y": pick.choice(pool), "z": pick.choice(pool)}
+        for x in places
+        for s in range(pick.choice([1, 2, 9]) if series else 1)
+        for p in range(2 if panel else 1)
+    ]
+    columns, logs = pick.choice([("y",), ("y", "z")]), (pick.random() < 0.4 for _ in "xy")
+    return chart(rows, ("x", "s", "p"), Plot(KINDS[seed % 4], "x", columns, series, panel, "", *logs))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(24))
+def test_no_odd_value_falls_off_its_scale(seed):
+    odd = next(filter(None, map(odd_chart, range(seed, 10_000, 24))))
+    with drawing.style():
+        figure = drawing.figure_of(odd)
+        figure.draw_without_rendering()
+    axes = figure.axes[0]
+    if odd.plot.kind == "heatmap":
+        low, high = axes.collections[0].get_clim()
+    else:
+        low, high = axes.get_xlim() if axes.yaxis_inverted() else axes.get_ylim()
+    assert all(low <= mark.value <= high for mark in odd.marks)
