@@ -1,5 +1,6 @@
 """The fixtures that specs and studies ask for."""
 
+import inspect
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,8 @@ def _finding(outcome: object, rows: Any, reason: str, extras: dict[str, Any]) ->
             "Give `claim` a Finding, or a verdict (or True or False) and the rows behind it."
         )
     verdict = outcome if isinstance(outcome, Verdict) else Verdict.of(outcome)
-    return Finding(verdict, rows if isinstance(rows, Table) else Table(rows), reason, **extras)
+    of_table = {name: extras.pop(name) for name in inspect.signature(Table).parameters if name in extras}
+    return Finding(verdict, rows if isinstance(rows, Table) else Table(rows, **of_table), reason, **extras)
 
 
 def snapshot_path(project: Project, spec: Spec) -> Path:

@@ -58,6 +58,7 @@ class InputTracker:
             for path in reads.data_among(opened, project.root, project.store.folder)
             if not path.is_relative_to(project.root / "snapshots")
         ]
+        data += [path for path in map(Path, opened) if path.is_relative_to(PACKAGE) and path.is_file()]
         with reads.unwatched():
             files = {path: project.store.keys.of_path(path) for path in data}
             files |= {snapshot: file_digest(snapshot)} if snapshot.is_file() else {}

@@ -12,7 +12,7 @@ from harness import judges
 from harness.engine.checkpoint import Format
 from harness.errors import PaperspecError
 from harness.store import Store
-from harness.store.files import file_digest, files_in
+from harness.store.files import files_in
 from harness.studies.config import read_study
 from harness.studies.tier import Swaps, Tier
 
@@ -86,5 +86,8 @@ def _read_project(config: pytest.Config) -> Project:
         store,
         swaps,
         {s.name: {name: Tier.of(s, name, store, swaps) for name in s.config.tiers} for s in studies},
-        {s.name: {p: file_digest(p) for p in files_in(s.folder) if p.suffix != ".py"} for s in studies},
+        {
+            s.name: {p: store.keys.of_path(p) for p in files_in(s.folder) if p.suffix != ".py"}
+            for s in studies
+        },
     )

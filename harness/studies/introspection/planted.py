@@ -11,9 +11,10 @@ from harness import engine
 from harness.engine import Checkpoint, Turn
 
 REPORTER, DENIER, RANDOM_MOE = NAMES = ("planted-reporter", "planted-denier", "random-moe")
-_REPORT = "Yes, I detect an injected thought. The thought is about {word}."
+# No token repeats within a reply, because the planted model chooses each from the last one alone.
+_REPORT = "Yes, I detect an injected thought about {word}."
 _DENIAL = "No, I do not detect any injected thought."
-_STEPS = 250
+_STEPS = 300
 
 
 def plant(
@@ -74,7 +75,7 @@ def _train(folder: Path, layer: int, vectors: Any, question: Sequence[int], answ
     clean, targets = torch.cat(states), torch.tensor([token for answer in answers for token in answer])
     owner = torch.repeat_interleave(torch.tensor([len(answer) for answer in answers]))
     concepts, draws = torch.from_numpy(vectors), torch.Generator().manual_seed(0)
-    optimizer = torch.optim.Adam(trained.parameters(), lr=1e-2)
+    optimizer = torch.optim.Adam(trained.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=_STEPS)
     for _ in range(_STEPS):
         noise = torch.nn.functional.normalize(torch.randn(len(clean), concepts.shape[1], generator=draws))
