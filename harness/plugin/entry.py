@@ -14,7 +14,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     from harness.store import reads
 
     plugins = early_config.pluginmanager
-    for name in ("options", "collection", "fixtures", "recording"):
+    for name in ("options", "collection", "fixtures", "recording", "paper"):
         plugins.import_plugin(f"harness.plugin.{name}")
     tracker = InputTracker()
     plugins.register(tracker, "paperspec-inputs")

@@ -1,0 +1,140 @@
+"""A tier's ledger as a paper may use it: its figures, and what keeps a claim from backing them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.claims.cells import cell_from_json, cell_text
+from harness.claims.finding import Verdict
+from harness.claims.ledger import Entry, Ledger, ledger_path
+from harness.errors import PaperspecError
+from harness.paper.bindings import PARTS, Address, suggestion
+from harness.paper.stream import shown
+from harness.store.code import Code
+
+NO_FINDING = (Verdict.INVALID, Verdict.NOT_RUN)
+
+
+class Unbacked(PaperspecError):
+    """The evidence is not there. The gate is red, where bad input would be an error."""
+
+
+def find_root(paper: Path | None = None) -> Path:
+    here = Path.cwd()
+    for folder in (*(paper.resolve().parents if paper else ()), here, *here.parents):
+        if any(folder.glob("fixtures/*/study.yaml")) or any(folder.glob("reports/*/claims.json")):
+            return folder
+    raise Unbacked(
+        "No project here: no folder above holds fixtures/STUDY/study.yaml or reports/TIER/claims.json. "
+        "Run this from the project's folder."
+    )
+
+
+def only_tier(root: Path) -> str:
+    tiers = sorted({path.parent.name for path in root.glob("reports/*/claims.json")} - {"scratch"})
+    if len(tiers) != 1:
+        found = f"there are ledgers for {', '.join(tiers)}" if tiers else "`pytest specs/` writes its ledger"
+        raise PaperspecError(f"Name the tier with --tier: {found}.")
+    return tiers[0]
+
+
+def part_of(cell: Any, part: str) -> float | None:
+    if not isinstance(cell, dict):
+        return cell if part == "value" and isinstance(cell, (int, float)) else None
+    value: float | None = (cell["high"] - cell["low"]) / 2 if part == "margin" else cell.get(part)
+    return value if value is None or abs(value) < float("inf") else None
+
+
+def scaled(value: float, scale: float) -> float:
+    return value if scale == 1 else value * scale
+
+
+def row_labels(table: dict[str, Any], row: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(cell_text(cell_from_json(row[column])) for column in table["by"])
+
+
+def usable(entry: Entry) -> bool:
+    return entry.status == "passed" and not entry.swapped and entry.verdict not in NO_FINDING
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.+=]+", "-", text).strip("-")
+
+
+@dataclass
+class Evidence:
+    root: Path
+    ledger: Ledger
+
+    def __post_init__(self) -> None:
+        self._code, self._hashes = Code(self.root), dict[Path, str]()
+        self._rows: dict[str, dict[str, dict[str, Any]]] = {}
+
+    @classmethod
+    def read(cls, root: Path, tier: str) -> "Evidence":
+        path, rerun = ledger_path(root, tier), f"Run `pytest specs/ -m {tier}`."
+        if not path.is_file():
+            raise Unbacked(f"{shown(path)}: there is no ledger. {rerun}")
+        ledger = Ledger.read(path)
+        if ledger.scratch:
+            raise Unbacked(f"{shown(path)}: a run with swapped parts wrote it, and that backs no paper.")
+        if ledger.tier != tier:
+            raise Unbacked(f"{shown(path)}: it is the ledger of the tier {ledger.tier}, not {tier}. {rerun}")
+        return cls(root, ledger)
+
+    def trouble(self, claim: str) -> str:
+        """Why the claim's last run cannot be relied on, if so."""
+        entry = self.ledger.claims.get(claim)
+        if entry is None:
+            return "is not in the ledger: it was deselected, never ran, or has another name"
+        if entry.status != "passed":
+            how = "failed" if entry.status == "failed" else f"was {entry.status}"
+            return f"{how} in its last run" + (f": {entry.failure.splitlines()[0]}" if entry.failure else "")
+        if entry.swapped:
+            return f"ran with swapped parts: {', '.join(entry.swapped)}"
+        if changed := entry.inputs.changed(self._code, self._hashes):
+            return f"is stale: {', '.join(changed)} changed since it ran"
+        return ""
+
+    def rows(self, claim: str) -> dict[str, dict[str, Any]]:
+        if claim not in self._rows:
+            table = self.ledger.claims[claim].table or {"rows": []}
+            self._rows[claim] = {", ".join(row_labels(table, row)): row for row in table["rows"]}
+        return self._rows[claim]
+
+    def value(self, address: Address) -> float:
+        rows = self.rows(address.claim)
+        row = next(iter(rows.values())) if len(rows) == 1 and not address.row else rows.get(address.row)
+        if row is None:
+            raise Unbacked(f"{address.claim} has no row {address.row!r}; {suggestion(address.row, [*rows])}")
+        if address.column not in row:
+            hint = suggestion(address.column, [*row])
+            raise Unbacked(f"{address.claim} has no column {address.column!r}; {hint}")
+        value = part_of(row[address.column], address.part)
+        if value is None:
+            raise Unbacked(f"the ledger has no figure for {address}")
+        return scaled(value, address.scale)
+
+    def figures(self, claim: str) -> Iterator[tuple[Address, float]]:
+        by = (self.ledger.claims[claim].table or {}).get("by", ())
+        for name, row in self.rows(claim).items():
+            for column, cell in row.items():
+                for part in () if column in by else PARTS:
+                    if (value := part_of(cell, part)) is not None and not isinstance(value, bool):
+                        yield Address(claim, name, column, part), value
+
+    @cached_property
+    def keys(self) -> dict[str, Address]:
+        """The name of each figure in an exported macro. Figures whose names collide have none."""
+        named: dict[str, Address | None] = {}
+        for claim in self.ledger.claims:
+            for address, _ in self.figures(claim):
+                part = "" if address.part == "value" else address.part
+                key = "/".join(
+                    map(slug, filter(None, [*claim.split("/"), address.row, address.column, part]))
+                )
+                named[key] = None if key in named else address
+        return {key: address for key, address in named.items() if address}

@@ -1,0 +1,99 @@
+"""The ledger as LaTeX macros, booktabs tables and Markdown tables, in forms that the gate reads back."""
+
+import re
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from harness.claims.cells import cell_from_json, cell_text
+from harness.claims.ledger import Entry
+from harness.errors import PaperspecError
+from harness.paper.bindings import suggestion
+from harness.paper.evidence import NO_FINDING, Evidence, slug
+from harness.paper.gate import PERCENT
+from harness.paper.latex import DEFINE_RESULT
+from harness.store.files import write_atomically
+
+_MACROS = r"""% Written by `paperspec export`. \result{KEY} prints a figure of the ledger.
+\providecommand{\defineresult}[2]{\expandafter\gdef\csname paperspec@#1\endcsname{#2}}
+\providecommand{\result}[1]{\ifcsname paperspec@#1\endcsname\csname paperspec@#1\endcsname
+  \else\PackageError{paperspec}{No result is exported as #1}{}\fi}
+"""
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"},
+}
+
+
+def export(evidence: Evidence, folder: Path, patterns: Sequence[str] = ()) -> list[str]:
+    """Returns a line for what was written, after one for each claim that was left out."""
+    claims = evidence.ledger.claims
+    for pattern in patterns:
+        if not any(_matches(claim, pattern) for claim in claims):
+            raise PaperspecError(f"--claim {pattern}: no such claim; {suggestion(pattern, [*claims])}")
+    chosen, lines = {}, []
+    for claim, entry in claims.items():
+        if entry.table and (not patterns or any(_matches(claim, pattern) for pattern in patterns)):
+            unsound = f"is {entry.verdict}" if entry.verdict in NO_FINDING else ""
+            if trouble := evidence.trouble(claim) or unsound:
+                lines.append(f"Left out {claim}, which {trouble}")
+            else:
+                chosen[claim] = entry
+    if not chosen:
+        raise PaperspecError("\n".join([*lines, "No green claim is left to export."]))
+    for claim, entry in chosen.items():
+        write_atomically(folder / f"{slug(claim)}.tex", _booktabs(entry))
+        write_atomically(folder / f"{slug(claim)}.md", _markdown(entry))
+    macros = [_MACROS]
+    for key, address in evidence.keys.items():
+        if address.claim in chosen:
+            value = evidence.value(address)
+            macros.append(f"{DEFINE_RESULT}{{{key}}}{{{_figure(value)}}}\n")
+            cell = evidence.rows(address.claim)[address.row][address.column]
+            rate = isinstance(cell, dict) and "trials" in cell
+            if isinstance(value, float) and (rate or abs(value) <= 1):
+                macros.append(f"{DEFINE_RESULT}{{{key}{PERCENT}}}{{{100 * value:.1f}\\%}}\n")
+    write_atomically(folder / "results.tex", "".join(macros))
+    return [*lines, f"Wrote results.tex and {len(chosen)} tables, as .tex and .md, to {folder}"]
+
+
+def _matches(claim: str, pattern: str) -> bool:
+    return fnmatchcase(claim, pattern.replace("[", "[[]")) or claim.startswith(f"{pattern}[")
+
+
+def _figure(value: float) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:.{3 if abs(value) < 10 else 1}f}"
+
+
+def _cell(cell: Any, is_label: bool) -> str:
+    if isinstance(cell, dict) and "trials" not in cell:
+        return "{} [{}, {}]".format(*(_figure(cell[part]) for part in ("value", "low", "high")))
+    return _figure(cell) if isinstance(cell, float) and not is_label else cell_text(cell_from_json(cell))
+
+
+def _grid(entry: Entry, escape: Callable[[str], str]) -> list[list[str]]:
+    assert entry.table
+    by = entry.table["by"]
+    columns = [*by, *(column for column in entry.table["columns"] if column not in by)]
+    rows = [[_cell(row[column], column in by) for column in columns] for row in entry.table["rows"]]
+    return [[escape(" ".join(text.split())) for text in row] for row in [columns, *rows]]
+
+
+def _booktabs(entry: Entry) -> str:
+    grid = _grid(entry, lambda text: "".join(_LATEX.get(character, character) for character in text))
+    head, *body = [" & ".join(row) + " \\\\\n" for row in grid]
+    return (
+        f"% paperspec table: {entry.id} ({entry.label})\n\\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}\n"
+        f"\\toprule\n{head}\\midrule\n{''.join(body)}\\bottomrule\n\\end{{tabular}}\n"
+    )
+
+
+def _markdown(entry: Entry) -> str:
+    grid = _grid(entry, lambda text: re.sub(r"[\\`*_{}<>|$&@~^]|(?<=\])[(\[]", r"\\\g<0>", text))
+    grid.insert(1, ["---"] * len(grid[0]))
+    rows = "".join(f"| {' | '.join(row)} |\n" for row in grid)
+    return f"<!-- paperspec table: {entry.id} ({entry.label}) -->\n\n{rows}"

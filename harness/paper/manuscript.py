@@ -1,0 +1,154 @@
+"""A manuscript as sentences and table cells, each with its numbers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+
+from harness.errors import PaperspecError
+from harness.paper.latex import read_latex
+from harness.paper.markdown import read_markdown
+from harness.paper.numbers import Number, scan, scan_cell
+from harness.paper.stream import BREAK, CELL, END_TABLE, ROW, RULE, SPAN, TABLE, Stream, shown
+
+_READERS = dict.fromkeys((".md", ".markdown", ".qmd", ".rmd", ".txt"), read_markdown)
+_STRUCTURE = dict.fromkeys(map(ord, BREAK + TABLE + END_TABLE + ROW + CELL + SPAN + RULE), " ")
+_TABLE = re.compile(f"{TABLE}([^{TABLE}{END_TABLE}]*){END_TABLE}")
+_SENTENCE_END = re.compile(
+    rf"{BREAK}|(?<!\bal)(?<!\bvs)(?<!\b[Ff]ig)(?<!\b[Ss]ec)(?<!\b[Ee]q)(?<!\b[Tt]ab)(?<!\b[Ff]igs)(?<!\.\w)"
+    r"""[.!?]["”')]*(?=\s+[^\sa-z])|(?<=\d)\.(?=\s+[^\sa-z])"""
+)
+
+
+@dataclass(eq=False)
+class Passage:
+    """A sentence, or a table cell."""
+
+    text: str
+    start: int
+    numbers: list[Number]
+    cell: tuple[str, str] | None = None
+    """Its row's label and its column's heading."""
+
+    @property
+    def is_value(self) -> bool:
+        return bool(self.numbers) and not re.search(r"\w", self.text[: self.numbers[0].start - self.start])
+
+
+@dataclass(frozen=True)
+class Grid:
+    head: list[list[Passage]]
+    body: list[list[Passage]]
+    label_columns: int
+    labels: list[str]
+    headings: list[str]
+    caption: str
+    """With whatever else stands next to the table."""
+    claim: str | None
+    """The claim that it was exported from."""
+
+
+@dataclass
+class Manuscript:
+    stream: Stream
+    passages: list[Passage] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+    results: dict[Number, str] = field(default_factory=dict)
+    """The numbers that exported macros printed, with their keys."""
+
+    @property
+    def numbers(self) -> dict[Number, Passage]:
+        return {number: passage for passage in self.passages for number in passage.numbers}
+
+    def place(self, position: int) -> str:
+        span = self.stream.origin(position)
+        return span.source.place(span.start)
+
+
+def read_manuscript(path: Path) -> Manuscript:
+    stream = Stream()
+    if path.suffix.lower() in (".tex", ".ltx"):
+        read_latex(stream, path)
+    elif path.suffix.lower() in _READERS:
+        read_markdown(stream, path)
+    else:
+        raise PaperspecError(f"{shown(path)}: give the paper's source, as .md, .qmd or .tex")
+    text, paper = stream.text(), Manuscript(stream)
+    plain = text.translate(_STRUCTURE)
+    tables = list(_TABLE.finditer(text))
+    edges = [0, *(edge for table in tables for edge in table.span()), len(text)]
+    prose = [list(_sentences(text, plain, *span)) for span in zip(edges[::2], edges[1::2], strict=True)]
+    exported = stream.exported[::-1]
+    for table, before, after in zip(tables, prose, prose[1:], strict=False):
+        claim = None
+        while exported and exported[-1][0] <= table.start():
+            claim = exported.pop()[1]
+        caption = " ".join(passage.text for passage in before[-2:] + after[:1])
+        rows, heads = _rows(text, plain, *table.span(1))
+        paper.passages += before + [cell for row in rows for cell in dict.fromkeys(row)]
+        if len(rows) > 1:
+            paper.grids.append(_grid(rows[:heads], rows[heads:], caption, claim))
+    paper.passages += prose[-1]
+    keys = {position: key for start, end, key in stream.results for position in range(start, end)}
+    paper.results = {number: keys[number.digits[0]] for number in paper.numbers if number.digits[0] in keys}
+    return paper
+
+
+def _trimmed(plain: str, start: int, end: int) -> tuple[str, int]:
+    text = plain[start:end].lstrip()
+    return text.rstrip(), end - len(text)
+
+
+def _sentences(text: str, plain: str, start: int, end: int) -> Iterator[Passage]:
+    for stop in [*(found.end() for found in _SENTENCE_END.finditer(text, start, end)), end]:
+        sentence, base = _trimmed(plain, start, stop)
+        if sentence:
+            yield Passage(sentence, base, scan(sentence, base))
+        start = stop
+
+
+def _split(text: str, start: int, end: int, separator: str) -> Iterator[tuple[int, int]]:
+    for part in text[start:end].split(separator):
+        yield start, start + len(part)
+        start += len(part) + 1
+
+
+def _rows(text: str, plain: str, start: int, end: int) -> tuple[list[list[Passage]], int]:
+    """The rows, and how many are headings. A cell that spans columns stands in each of them."""
+    rows: list[list[Passage]] = []
+    heads = 0
+    for row_start, row_end in _split(text, start, end, ROW):
+        if not plain[row_start:row_end].strip():
+            continue
+        if not heads and RULE in text[row_start:row_end]:
+            heads = len(rows)
+        row: list[Passage] = []
+        for span in _split(text, row_start, row_end - (text[row_end - 1] == CELL), CELL):
+            cell, base = _trimmed(plain, *span)
+            spanned = row and text.startswith(SPAN, span[0])
+            row.append(row[-1] if spanned else Passage(cell, base, scan_cell(cell, base)))
+        rows.append(row)
+    return rows, heads if 0 < heads <= 3 else 1
+
+
+def _grid(head: list[list[Passage]], body: list[list[Passage]], caption: str, claim: str | None) -> Grid:
+    width = max(map(len, head + body))
+    headings = [_joined([row[index].text for row in head if index < len(row)]) for index in range(width)]
+    columns = [[row[index] for row in body if index < len(row)] for index in range(width)]
+    wordy = len(list(takewhile(lambda column: not any(cell.is_value for cell in column), columns)))
+    label_columns = wordy or int(len(body) > 1 and width > 1)
+    labels, above, group = [], [""] * label_columns, ""
+    for row in body:
+        if len({cell for cell in row if cell.text}) == 1 and row[0].text and row[0] is row[-1] and width > 1:
+            group = row[0].text
+        else:
+            above = [(row[i].text if i < len(row) else "") or text for i, text in enumerate(above)]
+        labels.append(_joined([group, *above]))
+        for index, cell in enumerate(row):
+            cell.cell = ("" if index < label_columns else labels[-1], headings[index])
+    return Grid(head, body, label_columns, labels, headings, caption, claim)
+
+
+def _joined(texts: list[str]) -> str:
+    return " ".join(" ".join(texts).split())
