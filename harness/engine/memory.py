@@ -2,6 +2,8 @@
 
 import gc
 import math
+import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -9,6 +11,8 @@ import torch
 
 from harness.engine.model import Model
 from harness.errors import CannotRun
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def free_bytes(model: Model) -> int:
@@ -19,9 +23,18 @@ def free_bytes(model: Model) -> int:
 
 def _free(device: torch.device) -> int:
     if device.type != "cuda":
-        return int(psutil.virtual_memory().available)
+        return min(int(psutil.virtual_memory().available), _container_room())
     reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + reusable
+
+
+def _container_room() -> int:
+    """psutil sees the host's memory, and a container past its own limit is killed without an error."""
+    try:
+        limit = int(_CONTAINER_LIMIT.read_text())
+    except (OSError, ValueError):
+        return sys.maxsize
+    return max(0, limit - int(psutil.Process().memory_info().rss))
 
 
 def tokens_per_pass(model: Model) -> int:
@@ -48,7 +61,9 @@ def empty(like: torch.Tensor, *shape: int) -> torch.Tensor:
     size = math.prod(shape) * like.itemsize
     if not like.is_cpu or not size:
         return like.new_empty(shape)
-    return torch.from_numpy(np.empty(size, np.uint8)).view(like.dtype).view(shape)
+    raw = np.empty(size + 64, np.uint8)
+    aligned = raw[-raw.ctypes.data % 64 :][:size]
+    return torch.from_numpy(aligned).view(like.dtype).view(shape)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

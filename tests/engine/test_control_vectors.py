@@ -1,9 +1,12 @@
 import importlib.util
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from engine_references import prompt, state, vector
+from packaging.requirements import Requirement
 
 from harness import engine
 from harness.engine import Row, Steer
@@ -78,3 +81,41 @@ def test_without_repeng_the_extra_is_named(build, monkeypatch):
     monkeypatch.setitem(sys.modules, "repeng", None)
     with pytest.raises(CannotRun, match=r"paperspec\[repeng\]"):
         engine.repeng_logits(build(), Row(prompt(3)))
+
+
+@needs_repeng
+def test_a_difference_of_means_keeps_the_concept_that_pca_diff_removes(build):
+    from repeng import DatasetEntry
+    from repeng.extract import read_representations
+
+    model, concept = build(), vector(0, size=10)
+    others = engine.capture(model, [Row(prompt(4, seed)) for seed in range(20)], [1])[:, 0]
+    constant = engine.capture(model, [Row(prompt(4), Steer(1, concept))], [1])[0, 0]
+    pairs = np.stack([np.tile(constant, (20, 1)), others], 1).reshape(40, -1)
+    model.tokenizer.pad_token = model.tokenizer.eos_token
+    try:
+        theirs = read_representations(
+            model.network,
+            model.tokenizer,
+            [DatasetEntry("a", "b")] * 20,
+            [1],
+            transform_hiddens=lambda _: {1: pairs},
+        )[1]
+    finally:
+        model.tokenizer.pad_token = None
+    cosines = [
+        abs(v @ concept) / np.linalg.norm(v) / np.linalg.norm(concept)
+        for v in (constant - others.mean(0), theirs)
+    ]
+    assert cosines[0] > 0.9 > 0.5 > cosines[1]
+
+
+def test_repengs_version_caps_stay_inside_its_extra():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    extra = {
+        need.name: need.specifier for need in map(Requirement, project["optional-dependencies"]["repeng"])
+    }
+    core = {need.name: need.specifier for need in map(Requirement, project["dependencies"])}
+    for name, broken, working in (("numpy", "2.0", "1.26.4"), ("pyarrow", "27.0", "25.0.1")):
+        assert list(extra[name].filter([broken, working])) == [working]
+        assert name not in core or broken in core[name]

@@ -205,3 +205,13 @@ def test_bad_requests_are_refused_before_any_work(build):
     with pytest.raises(PaperspecError, match="1 rows and 2 random streams"):
         engine.decode(model, [Row(prompt(3))], [0, 1], Sampling())
     assert decoded(model, []) == []
+
+
+def test_the_default_batch_heeds_a_containers_memory_limit(build, monkeypatch, tmp_path):
+    model, limit = build(), tmp_path / "memory.max"
+    monkeypatch.setattr("harness.engine.memory._CONTAINER_LIMIT", limit)
+    first, _ = count_passes(model)
+    for text in ("max\n", "1000\n"):
+        limit.write_text(text)
+        decoded(model, [Row(prompt(4))] * 3, max_new_tokens=2)
+    assert [rows for rows, tokens in first if tokens == 1] == [3, 1, 1, 1]
