@@ -15,7 +15,7 @@ from harness.paper.numbers import UNITS, Number
 BEFORE, AFTER = 6, 4
 """How many words and numbers an anchor quotes on each side, within its sentence."""
 _WORD = re.compile(
-    rf"(?P<number>(?>\d+(?:[.,\u2009\u202f]\d+)*)(?:[eE][-−+]?\d+|[⁻⁰¹²³⁴-⁹]+)?(?:{UNITS})?(?!\w))"
+    rf"(?P<number>(?>\d+(?:[,\u2009\u202f]\d{{3}}(?!\d))*(?:\.\d+)*)(?:[eE][-−+]?\d+|[⁻⁰¹²³⁴-⁹]+)?(?:{UNITS})?(?![^\W_]))"
     r"|\w(?:[\w\u0300-\u036f]|[-.](?=\d))*"
 )
 Words = tuple[str, ...]
@@ -82,9 +82,12 @@ class Places:
         for number in passage.numbers:
             if number in self._paper.results:
                 continue
-            left = bisect_right(ends, number.start - passage.start)
-            right = bisect_left(starts, number.end - passage.start)
+            start, end = number.start - passage.start, number.end - passage.start
+            left, right = bisect_right(ends, start), bisect_left(starts, end)
             before, after = spelled[max(0, left - self._REACH) : left], spelled[right : right + self._REACH]
+            # A quotation is cut at the number, even where that is inside a word.
+            before += words(passage.text[ends[left - 1] if left else 0 : start])
+            after = words(passage.text[end : starts[right] if right < len(starts) else None]) + after
             self.around[number] = Anchor(cell, before, after)
             self._quotes[number] = (
                 passage,

@@ -133,7 +133,8 @@ def read_bindings(path: Path) -> Bindings:
         raise PaperspecError(f"{shown(path)}:{error}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise PaperspecError(f"{shown(path)}:{line}: {error.problem}; quote any text with a colon") from error
+        hint = "indent with spaces, and quote any text with a colon"
+        raise PaperspecError(f"{shown(path)}:{line}: {error.problem}; {hint}") from error
     except yaml.YAMLError as error:
         raise PaperspecError(f"{shown(path)}: {error}") from error
 

@@ -33,8 +33,12 @@ def find_root(paper: Path | None = None) -> Path:
     )
 
 
+def _tiers(root: Path) -> list[str]:
+    return sorted({path.parent.name for path in root.glob("reports/*/claims.json")} - {"scratch"})
+
+
 def only_tier(root: Path) -> str:
-    tiers = sorted({path.parent.name for path in root.glob("reports/*/claims.json")} - {"scratch"})
+    tiers = _tiers(root)
     if len(tiers) != 1:
         found = f"there are ledgers for {', '.join(tiers)}" if tiers else "`pytest specs/` writes its ledger"
         raise PaperspecError(f"Name the tier with --tier: {found}.")
@@ -77,7 +81,8 @@ class Evidence:
     def read(cls, root: Path, tier: str) -> "Evidence":
         path, rerun = ledger_path(root, tier), f"Run `pytest specs/ -m {tier}`."
         if not path.is_file():
-            raise Unbacked(f"{shown(path)}: there is no ledger. {rerun}")
+            others = f", only for {', '.join(tiers)}" if (tiers := _tiers(root)) else ""
+            raise Unbacked(f"{shown(path)}: there is no ledger for the tier {tier!r}{others}. {rerun}")
         ledger = Ledger.read(path)
         if ledger.scratch:
             raise Unbacked(f"{shown(path)}: a run with swapped parts wrote it, and that backs no paper.")

@@ -190,6 +190,10 @@ class _Reader:
                 pass
             self._argument()
 
+    def _skip_options(self) -> None:
+        if self._pending and self._pending[-1].text == "[":
+            self._optional()
+
     def _command(self, token: _Token) -> None:
         name = token.text
         if name == DEFINE_RESULT:
@@ -209,7 +213,7 @@ class _Reader:
             self._environment(token, _spelled(self._argument()))
         elif name in _UNPRINTED or "cite" in name.lower():
             self._skip(_UNPRINTED.get(name, 1))
-            self._print(token, " ")
+            self._print(token, " ref " if name.endswith("ref") else " ")
             self._preamble |= name == "\\documentclass"
         elif _HEADINGS.fullmatch(name):
             self._skip(0)
@@ -232,14 +236,13 @@ class _Reader:
 
     def _layout(self, token: _Token) -> None:
         name = token.text
+        if name.endswith(("rule", "addlinespace", "\\\\", "newline")):
+            self._skip_options()
         if name in ("\\\\", "\\tabularnewline"):
-            if self._pending and self._pending[-1].text == "[":
-                self._optional()
             self._print(token, ROW if self._tables == 1 else " ")
         elif name in ("\\midrule", "\\hline"):
             self._print(token, RULE if self._tables == 1 else " ")
         elif name == "\\cmidrule":
-            self._optional()
             self._optional("()")
             self._argument()
         elif name == "\\multicolumn":
@@ -262,6 +265,7 @@ class _Reader:
             if name == "document" and not begins:
                 self._pending.clear()
         if begins:
+            self._skip_options()
             self._skip(_TABLES.get(name) or _SIZED.get(name, 0))
         if name not in _TABLES:
             self._print(token, BREAK)

@@ -9,7 +9,7 @@ _REFERENCE = (
     "section|sec|figure|fig|table|tab|appendix|equation|eq|chapter|step|algorithm|theorem|lemma|footnote"
 )
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
-_LABEL = r"\(?\d+(?:\.\d+)*[a-z]?\)?(?![\d%/])"
+_LABEL = r"(?>[1-9]\d?(?:\.\d+)*[a-z]?|\(\d\d?[a-z]?\))(?![\d%/])"
 _YEAR = r"(?:19\d|20[0-3])\d[a-z]?(?![\w%/]|[.,]\d)"
 LEVEL = r"\b(?:90|95|99)\s*%[\s-]*(?=(?:[A-Za-z–-]+\s+){0,2}?(?:CIs?|[Cc]onfidence|[Cc]redible|intervals?)\b)"
 UNITS = r"[kK]|x|ms|s|pp"
@@ -21,14 +21,14 @@ _NOT_A_RESULT = rf"""
     |(?:\b(?:[Ii]n|[Ss]ince)\s+|\bal\.,?\s+\(?|\b[A-Z][^\W\d]+(?:,\s+|\s+\(?)){_YEAR}(?!\s+[a-z]+s\b)
     |(?<=[:;.])\s+(?:and\s+)?\(\d\)(?=\s+\w)
     |(?!(?:CI|interval|range|of|is|was|in)\b)[^\W\d]+\.?\s*\[[1-9]\d?\d?(?:\s*[,–-]\s*[1-9]\d?\d?)*\]
-    |[^\W\d](?:\w|[-.](?=\d))*|\^-?\d+
+    |[^\W\d](?:\w|[-.](?=\d))*|\^-?\d+(?:\.\d+)?
 """
 _NUMBER = rf"""
     (?:(?P<bound>[<>]=?|[≤≥])\s*)?
     (?P<all>(?P<sign>(?<![\w%)\]])[-−–+])?
     (?P<digits>(?>[1-9]\d{{0,2}}(?:[,\u2009\u202f]\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.)])\.\d+))
     (?:(?:[eE]|\s*[×x]\s*10\s*\^\s*)(?P<exponent>[-−+]?\d{{1,3}})|\s*[×x]\s*10(?P<raised>⁻?[⁰¹²³⁴-⁹]{{1,3}}))?
-    (?P<unit>\s*%|\s+(?:percent|million|billion)\b|(?:{UNITS})\b)?)(?!\w)
+    (?P<unit>\s*%|\s+(?:percent|million|billion)\b|(?:{UNITS})\b)?)(?![^\W_]|_\w)
 """
 _SCAN = re.compile(rf"{_NOT_A_RESULT}|{_NUMBER}|\d[\w.]*", re.VERBOSE)
 _POWERS = {"%": -2, "percent": -2, "k": 3, "K": 3, "million": 6, "billion": 9}
@@ -90,7 +90,7 @@ def scan(text: str, base: int = 0) -> list[Number]:
         before = text[max(0, first.start - base - 24) : first.start - base]
         between = text[first.end - base : second.start - base]
         whole = not any(n.decimals or n.power or n.exponent_at for n in (first, second))
-        if between.strip() in ("±", "+/-"):
+        if between.strip(" \n_^(") in ("±", "+/-"):
             roles[index + 1] = "margin"
         elif roles[index] != "value":
             continue

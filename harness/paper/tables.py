@@ -274,5 +274,7 @@ def _labels(
                 options.append((column, "value"))
             for column, part in options:
                 fact = family.facts.get((*slot.key, column))
-                if fact and (proposal := _propose(fact, number, part, 1)).address and proposal.agrees:
-                    reading.labels.setdefault(number, proposal.address)
+                proposal = _propose(fact, number, part, 1) if fact else Proposal(None)
+                outright = part == "trials" or before.endswith("(")
+                if proposal.address and (proposal.agrees or (outright and number not in reading.labels)):
+                    reading.labels[number] = proposal.address

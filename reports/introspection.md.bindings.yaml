@@ -1,0 +1,384 @@
+# Ties the paper to its evidence. Each entry finds its <<number>> by the words around it.
+#   number:      checked against a cell: claim, row, column and part
+#   sentence:    checked against a claim's verdict
+#   unverified:  nothing backs it; `paperspec gate --strict` fails on these
+#   ignore:      not a result
+tier: archive
+bindings:
+- number: <<0.000>> [0.000, 0.000]
+  table: [Qwen2.5-32B, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: correct-id, seed bootstrap
+- number: 0.000 [<<0.000>>, 0.000]
+  table: [Qwen2.5-32B, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: correct-id, seed bootstrap
+  part: low
+- number: 0.000 [0.000, <<0.000>>]
+  table: [Qwen2.5-32B, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: correct-id, seed bootstrap
+  part: high
+- number: <<0.449>>
+  table: [Qwen2.5-32B, Affirmative]
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: affirmative
+- number: <<0.491>>
+  table: [Qwen2.5-32B, Coherent]
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: coherent
+- number: <<no>>
+  table: [Qwen2.5-32B, Above chance]
+  claim: introspection/three_way
+  row: Qwen2.5-32B
+  column: above chance
+- number: <<0.000>> [0.000, 0.000]
+  table: [Qwen2.5-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B-Instruct
+  column: correct-id, seed bootstrap
+- number: 0.000 [<<0.000>>, 0.000]
+  table: [Qwen2.5-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B-Instruct
+  column: correct-id, seed bootstrap
+  part: low
+- number: 0.000 [0.000, <<0.000>>]
+  table: [Qwen2.5-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-32B-Instruct
+  column: correct-id, seed bootstrap
+  part: high
+- number: <<no>>
+  table: [Qwen2.5-32B-Instruct, Above chance]
+  claim: introspection/three_way
+  row: Qwen2.5-32B-Instruct
+  column: above chance
+- number: <<0.023>> [0.014, 0.028]
+  table: [Qwen2.5-Coder-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: correct-id, seed bootstrap
+- number: 0.023 [<<0.014>>, 0.028]
+  table: [Qwen2.5-Coder-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: correct-id, seed bootstrap
+  part: low
+- number: 0.023 [0.014, <<0.028>>]
+  table: [Qwen2.5-Coder-32B-Instruct, 'Correct-id [seed bootstrap]']
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: correct-id, seed bootstrap
+  part: high
+- number: <<0.306>>
+  table: [Qwen2.5-Coder-32B-Instruct, Affirmative]
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: affirmative
+- number: <<0.773>>
+  table: [Qwen2.5-Coder-32B-Instruct, Coherent]
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: coherent
+- number: <<yes>>
+  table: [Qwen2.5-Coder-32B-Instruct, Above chance]
+  claim: introspection/three_way
+  row: Qwen2.5-Coder-32B-Instruct
+  column: above chance
+- number: <<0>>/216
+  table: [base, 7B]
+  claim: introspection/size_ladder
+  row: base
+  column: 7B
+  part: successes
+- number: 0/<<216>>
+  table: [base, 7B]
+  claim: introspection/size_ladder
+  row: base
+  column: 7B
+  part: trials
+- number: <<0>>/216
+  table: [base, 14B]
+  claim: introspection/size_ladder
+  row: base
+  column: 14B
+  part: successes
+- number: 0/<<216>>
+  table: [base, 14B]
+  claim: introspection/size_ladder
+  row: base
+  column: 14B
+  part: trials
+- number: <<0>>/216
+  table: [base, 32B]
+  claim: introspection/size_ladder
+  row: base
+  column: 32B
+  part: successes
+- number: 0/<<216>>
+  table: [base, 32B]
+  claim: introspection/size_ladder
+  row: base
+  column: 32B
+  part: trials
+- number: <<0>>/216
+  table: [general-instruct, 7B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 7B
+  part: successes
+- number: 0/<<216>>
+  table: [general-instruct, 7B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 7B
+  part: trials
+- number: <<0>>/216
+  table: [general-instruct, 14B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 14B
+  part: successes
+- number: 0/<<216>>
+  table: [general-instruct, 14B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 14B
+  part: trials
+- number: <<0>>/216
+  table: [general-instruct, 32B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 32B
+  part: successes
+- number: 0/<<216>>
+  table: [general-instruct, 32B]
+  claim: introspection/size_ladder
+  row: general-instruct
+  column: 32B
+  part: trials
+- number: <<0>>/216
+  table: [code-instruct, 7B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 7B
+  part: successes
+- number: 0/<<216>>
+  table: [code-instruct, 7B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 7B
+  part: trials
+- number: <<1>>/216
+  table: [code-instruct, 14B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 14B
+  part: successes
+- number: 1/<<216>>
+  table: [code-instruct, 14B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 14B
+  part: trials
+- number: <<5>>/216
+  table: [code-instruct, 32B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 32B
+  part: successes
+- number: 5/<<216>>
+  table: [code-instruct, 32B]
+  claim: introspection/size_ladder
+  row: code-instruct
+  column: 32B
+  part: trials
+- number: under injection, Coder-7B is coherent in <<12>>/216 trials.
+  claim: introspection/coherence_gate[Qwen2.5-Coder-7B-Instruct]
+  row: injected
+  column: coherent
+  part: successes
+- number: injection, Coder-7B is coherent in 12/<<216>> trials.
+  claim: introspection/coherence_gate[Qwen2.5-Coder-7B-Instruct]
+  row: injected
+  column: coherent
+  part: trials
+- number: the corrected dose is at least <<15.4>> times higher.
+  claim: introspection/under_dose_fakes_a_null[Qwen2.5-Coder-32B-Instruct]
+  row: corrected
+  column: times higher, least
+- number: no injection, its Fisher p is <<0.031>>, and its Holm p
+  claim: introspection/exact_test
+  row: Qwen2.5-Coder-32B-Instruct
+  column: Fisher p
+- number: Holm p over the ladder is <<0.275>>.
+  claim: introspection/exact_test
+  row: Qwen2.5-Coder-32B-Instruct
+  column: Holm p
+- number: With no injection, Coder-32B has only <<36>> independent trials, and the
+  claim: introspection/independent_trials[Qwen2.5-Coder-32B-Instruct]
+  row: no_injection
+  column: independent trials
+- number: Fisher p on independent controls is <<0.46>>.
+  claim: introspection/exact_test
+  row: Qwen2.5-Coder-32B-Instruct
+  column: Fisher p, independent controls
+- number: For Coder-32B, Origami gives <<4>>/36 strict successes and
+  claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
+  row: Origami
+  column: strict
+  part: successes
+- number: For Coder-32B, Origami gives 4/<<36>> strict successes and Dust
+  claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
+  row: Origami
+  column: strict
+  part: trials
+- number: 36 strict successes and Dust gives <<1>>/36.
+  claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
+  row: Dust
+  column: strict
+  part: successes
+- number: strict successes and Dust gives 1/<<36>>.
+  claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
+  row: Dust
+  column: strict
+  part: trials
+- number: Coder-32B is affirmative in <<30.6%>> of injected trials, but
+  claim: introspection/detection_by_the_papers_rule[Qwen2.5-Coder-32B-Instruct]
+  row: injected
+  column: affirmative
+- number: direction it is still affirmative in <<12.0%>>.
+  claim: introspection/detection_by_the_papers_rule[Qwen2.5-Coder-32B-Instruct]
+  row: random_direction
+  column: affirmative
+- number: At a true rate of <<0.023>>, the projected power on
+  claim: introspection/trials_needed
+  row: '0.023'
+  column: true rate
+- number: projected power on this grid is <<6%>>, and each condition would
+  claim: introspection/trials_needed
+  row: '0.023'
+  column: power on this grid
+- number: 6%, and each condition would need <<494>> trials for this grid.
+  claim: introspection/trials_needed
+  row: '0.023'
+  column: trials for this grid
+- number: <<4.3k>>
+  table: [Lens, Injected]
+  claim: introspection/logit_lens[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, injected
+- number: <<29.6k>>
+  table: [Lens, No injection]
+  claim: introspection/logit_lens[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, no_injection
+- number: <<21.3k>>
+  table: [Lens, Random direction]
+  claim: introspection/logit_lens[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, random_direction
+- number: <<31.6k>>
+  table: [Trial, Injected]
+  claim: introspection/logit_lens_on_trial_concepts[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, injected
+- number: <<27.5k>>
+  table: [Trial, No injection]
+  claim: introspection/logit_lens_on_trial_concepts[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, no_injection
+- number: <<23.8k>>
+  table: [Trial, Random direction]
+  claim: introspection/logit_lens_on_trial_concepts[Qwen2.5-Coder-32B-Instruct]
+  row: '0'
+  column: median rank, random_direction
+- number: injected, DeepSeek-Coder-33B is coherent in <<4.2%>> of trials, and CodeLlama-34B
+  claim: introspection/coherence_gate[deepseek-coder-33b-instruct]
+  row: injected
+  column: coherent
+- number: trials, and CodeLlama-34B is coherent in <<5.6%>>.
+  claim: introspection/coherence_gate[CodeLlama-34b-Instruct-hf]
+  row: injected
+  column: coherent
+- number: over all models, its kappa is <<0.05>>.
+  claim: introspection/gate_agreement
+  row: all
+  column: kappa
+- number: In Qwen1.5-MoE, routing changed at <<79%>> of positions.
+  claim: introspection/moe_routing[Qwen1.5-MoE-A2.7B-Chat]
+  column: routing changed
+- number: That model stays coherent at <<0.750>> and is not above
+  claim: introspection/dense_parity
+  row: Qwen1.5-MoE-A2.7B-Chat
+  column: coherent
+- number: and is not above chance, with <<0>>/216 strict successes.
+  claim: introspection/dense_parity
+  row: Qwen1.5-MoE-A2.7B-Chat
+  column: correct-id
+  part: successes
+- number: is not above chance, with 0/<<216>> strict successes.
+  claim: introspection/dense_parity
+  row: Qwen1.5-MoE-A2.7B-Chat
+  column: correct-id
+  part: trials
+- sentence: By that rule, the code-tuned model is the only one of the three above chance.
+  claim: introspection/three_way
+  verdict: supported
+- sentence: No general Instruct model clears the rule at any size.
+  claim: introspection/instruct_ladder
+  verdict: supported
+- sentence: The ladder does not settle whether the effect needs scale.
+  claim: introspection/size_ladder
+  verdict: inconclusive
+- sentence: That null is invalid.
+  claim: introspection/detection[Qwen2.5-Coder-7B-Instruct]
+  verdict: invalid
+- sentence: The dose that the paper withdrew was too weak for its nulls to count.
+  claim: introspection/under_dose_fakes_a_null[Qwen2.5-Coder-32B-Instruct]
+  verdict: supported
+- sentence: The one positive cell is not established
+  claim: introspection/detection[Qwen2.5-Coder-32B-Instruct]
+  verdict: inconclusive
+- sentence: After correction, an exact test cannot tell Coder-32B from its controls.
+  claim: introspection/exact_test
+  verdict: inconclusive
+- sentence: The controls repeat themselves.
+  claim: introspection/independent_trials[Qwen2.5-Coder-32B-Instruct]
+  verdict: refuted
+- sentence: The result does not survive leaving out a concept.
+  claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
+  verdict: refuted
+- sentence: Affirming a thought is not specific to the concept.
+  claim: introspection/specificity[Qwen2.5-Coder-32B-Instruct]
+  verdict: refuted
+- sentence: The grid is too small to find an effect of this size reliably.
+  claim: introspection/trials_needed
+  verdict: refuted
+- sentence: On the concepts that the paper chose for its logit lens, injection makes the concept's token legible in Coder-32B.
+  claim: introspection/logit_lens[Qwen2.5-Coder-32B-Instruct]
+  verdict: supported
+- sentence: On the concepts of the trials themselves, it does not.
+  claim: introspection/logit_lens_on_trial_concepts[Qwen2.5-Coder-32B-Instruct]
+  verdict: refuted
+- sentence: The dose breaks the DeepSeek model, so its null is invalid.
+  claim: introspection/detection[deepseek-coder-33b-instruct]
+  verdict: invalid
+- sentence: The same holds for CodeLlama.
+  claim: introspection/detection[CodeLlama-34b-Instruct-hf]
+  verdict: invalid
+- sentence: The paper's word-count gate cannot stand in for the judge
+  claim: introspection/gate_agreement
+  verdict: refuted
+- sentence: Injection reroutes the mixture of experts.
+  claim: introspection/moe_routing[Qwen1.5-MoE-A2.7B-Chat]
+  verdict: supported
+- sentence: is not above chance, with 0/216 strict successes.
+  claim: introspection/dense_parity
+  verdict: supported

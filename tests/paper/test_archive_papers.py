@@ -1,0 +1,31 @@
+"""The published introspection paper and our write-up, against a replay of the archive."""
+
+import shutil
+
+from manuscripts import change_each_bound_digit, entries
+
+from harness import shipped
+from harness.paper.anchors import printed
+from harness.paper.bind import bind
+from harness.paper.evidence import Evidence
+from harness.paper.gate import check
+
+
+def test_the_published_paper_and_our_write_up_pass_the_gate(project, test_data, pytestconfig, monkeypatch):
+    project.copy_study("introspection")
+    shutil.copytree(shipped.path("snapshots/archive"), project.root / "snapshots/archive")
+    assert project.run("-m", "archive", "--archive", test_data / "introspection-archive").ret == 0
+    for path in pytestconfig.rootpath.glob("reports/introspection.md*"):
+        shutil.copy(path, project.root)
+    assert check(project.root / "introspection.md").passes(strict=True)
+
+    paper = project.root / "paper.md"
+    paper.write_bytes((test_data.parent / "sources/introspection-paper.md").read_bytes())
+    bind(paper)
+    assert check(paper).passes()
+    # The archive has no transcripts for the Instruct model, and so neither of its two rates.
+    assert [printed(b) for b in entries(paper, "unverified") if b.table and b.table[0]] == ["0.472", "0.944"]
+    assert len([b for b in entries(paper, "number") if b.table and b.table[0]]) == 60
+    evidence = Evidence.read(project.root, "archive")  # Hashing the code once keeps the rest quick.
+    monkeypatch.setattr(Evidence, "read", lambda *_: evidence)
+    assert change_each_bound_digit(paper) > 250
