@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.claims.cells import cell_from_json, cell_text
 from harness.claims.finding import Verdict
-from harness.claims.ledger import Entry, Ledger, ledger_path
+from harness.claims.ledger import Ledger, ledger_path
 from harness.errors import PaperspecError
 from harness.paper.bindings import PARTS, Address, suggestion
 from harness.paper.stream import shown
@@ -58,10 +58,6 @@ def scaled(value: float, scale: float) -> float:
 
 def row_labels(table: dict[str, Any], row: dict[str, Any]) -> tuple[str, ...]:
     return tuple(cell_text(cell_from_json(row[column])) for column in table["by"])
-
-
-def usable(entry: Entry) -> bool:
-    return entry.status == "passed" and not entry.swapped and entry.verdict not in NO_FINDING
 
 
 def slug(text: str) -> str:

@@ -77,7 +77,8 @@ def _check(outcome: Outcome, path: Path, tier: str | None, root: Path | None) ->
             )
         elif binding.kind == "unverified":
             cell = f"{' / '.join(filter(None, binding.table))}: " if binding.table else ""
-            outcome.unverified.append(f"{place}: unverified {number.text}, in “{cell}{binding.text}”")
+            note = f": {binding.note}" if binding.note else ""
+            outcome.unverified.append(f"{place}: unverified {number.text}, in “{cell}{binding.text}”{note}")
         elif binding.address.claim in sound and (problem := _number(outcome, evidence, binding, number)):
             outcome.failures.append(f"{place}: printed {number.bound}{number.text}, {problem}")
     for binding, passage in sentences.items():

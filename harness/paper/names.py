@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from harness.paper.bindings import Address
-from harness.paper.evidence import Evidence, row_labels, usable
+from harness.paper.evidence import NO_FINDING, Evidence, row_labels
 from harness.paper.numbers import LEVEL
 
 WORD = re.compile(rf"{LEVEL}|((?:(?<![\w)])[-−](?=[\d.]+\b))?(?:[^\W_]|(?<=\d)\.(?=\d))+)")
@@ -58,7 +58,9 @@ class Axis:
             if word in self.holders:
                 found.add(word)
             elif len(word) >= 3 and word.isalpha() and not self.models:
-                found.update([other for other in self.holders if other.startswith(word)][:1])
+                found.update(
+                    [other for other in self.holders if other.startswith(word) or other == word[:-1]][:1]
+                )
         return frozenset(found)
 
     def holding(self, known: frozenset[str]) -> dict[str, float]:
@@ -80,12 +82,24 @@ class Axis:
         clash = all(any(re.search(r"\d", word) for word in side) for side in differing)
         return None if (clash and len(known) < 3) or (best < 0.5 and not self.models) else labels[0]
 
+    def likeliest(self, said: Iterable[str], among: set[str]) -> str | None:
+        """The shortest of these labels that the words allow. A base model's name adds no word of its own."""
+        said = frozenset(said)
+        known = self.known(said)
+        allowed = among & set(self.holding(known) if known else self.words if said == {"base"} else ())
+        ranked = sorted(allowed, key=lambda label: len(self.words[label]))
+        tied = len(ranked) > 1 and len(self.words[ranked[0]]) == len(self.words[ranked[1]])
+        unknown = any(re.search(r"\d", word) for word in said - known)
+        return ranked[0] if ranked and not tied and not unknown else None
+
 
 @dataclass(frozen=True)
 class Fact:
     address: Address
     cell: Any
-    usable: bool
+    valid: bool
+    green: bool
+    """A figure of a red claim is bound where no other will do, so that the gate is red with it."""
 
 
 @dataclass(frozen=True)
@@ -112,13 +126,16 @@ def families(evidence: Evidence) -> Iterator[Family]:
         facts = {}
         for entry in entries:
             assert entry.table
+            green = entry.status == "passed" and not entry.swapped
             for row in entry.table["rows"]:
                 labels = row_labels(entry.table, row)
                 key = ((_variant(entry.id),) if variants else ()) + labels
                 for column in row.keys() - set(by):
                     if not isinstance(row[column], str):
                         address = Address(entry.id, ", ".join(labels), column)
-                        facts[*key, column] = Fact(address, row[column], usable(entry))
+                        facts[*key, column] = Fact(
+                            address, row[column], entry.verdict not in NO_FINDING, green
+                        )
         facts = dict(sorted(facts.items()))
         titles = ["model"] * variants + [*by, ""]
         axes = [

@@ -12,7 +12,9 @@ from harness.paper.names import WORD, Axis, Fact, Family, stem
 from harness.paper.numbers import LEVEL, Number
 
 _CLAUSE_END = re.compile(r"[,;](?=\s)|—|\b(?:and|but|while|whereas|versus|vs|against|than|unlike)\b")
-_WITHIN_QUANTITY = re.compile(rf"(?:[\s()\[\],;:=/–±-]|{LEVEL}|CI|confidence|interval|out|of|the|to)*")
+_WITHIN_QUANTITY = re.compile(
+    rf"(?:[\s()\[\],;:=/–±-]|{LEVEL}|CI|confidence|interval|out|of\s+[a-z]+|of|the|to)*"
+)
 _FAR = 200
 """Characters beyond which a word no longer names a number."""
 
@@ -152,12 +154,14 @@ def _best(
         if digits < 2 and "trials" not in roles and not (named[-1] and named[-1][1]):
             continue
         for key, fact in family.facts.items():
-            if fact.usable and all(
+            if fact.valid and all(
                 labels is None or label in labels for label, labels in zip(key, allowed, strict=True)
             ):
                 agreeing = _agreeing(fact, left)
-                if agreeing and (named[-1] or "trials" in {number.role for number in agreeing}):
-                    options.append(((len(agreeing), -unnamed, close, not family.instrument), agreeing))
+                if agreeing and (named[-1] or len(agreeing) > 1):
+                    options.append(
+                        ((len(agreeing), -unnamed, fact.green, close, not family.instrument), agreeing)
+                    )
     return max(options, key=lambda option: option[0])[1] if options else {}
 
 

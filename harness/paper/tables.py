@@ -26,6 +26,7 @@ class Proposal:
     address: Address | None
     agrees: bool = False
     note: str = ""
+    green: bool = True
 
 
 @dataclass
@@ -42,6 +43,11 @@ class _Reading:
         return sum(found), len(found)
 
     @property
+    def rank(self) -> tuple[int, ...]:
+        agreeing, compared = self.tally()
+        return -agreeing, self.guessed, sum(not p.green for _, p in self.cells.values()), compared
+
+    @property
     def convincing(self) -> bool:
         agreeing, compared = self.tally()
         telling = {n.mantissa for n, (_, p) in self.cells.items() if p.agrees and n.significant >= 2}
@@ -50,7 +56,7 @@ class _Reading:
 
 def match_table(grid: Grid, families: Sequence[Family]) -> dict[Number, Proposal]:
     readings = [reading for family in families for reading in _readings(grid, family)]
-    readings.sort(key=lambda reading: (-reading.tally()[0], reading.guessed, reading.tally()[1]))
+    readings.sort(key=lambda reading: reading.rank)
     accepted = [reading for reading in readings if grid.claim or reading.convincing]
     found: dict[Number, Proposal] = {}
     for column in range(len(grid.headings)):
@@ -80,10 +86,30 @@ def _readings(grid: Grid, family: Family) -> Iterator[_Reading]:
         family = replace(family, facts=facts)
     rows = {(True, index): label for index, label in enumerate(grid.labels)}
     columns = {(False, i): text for i, text in enumerate(grid.headings) if i >= grid.label_columns}
-    *axes, metric = family.axes
+    axes = family.axes[:-1]
     keyed = [_key_column(grid, axis) for axis in axes]
     columns = {line: text for line, text in columns.items() if line[1] not in keyed}
     named = [_name_lines(grid, axis, at, rows, columns) for axis, at in zip(axes, keyed, strict=True)]
+    yield from _read_as(grid, family, named, keyed, rows, columns, guessed=0)
+    loose = [
+        _name_the_rest(axis, lines, {key[index] for key in family.facts}, rows, columns)
+        for index, (axis, lines) in enumerate(zip(axes, named, strict=True))
+    ]
+    if loose != named:
+        yield from _read_as(grid, family, loose, keyed, rows, columns, guessed=1)
+
+
+def _read_as(
+    grid: Grid,
+    family: Family,
+    named: list[dict[_Line, str]],
+    keyed: list[int | None],
+    rows: dict[_Line, str],
+    columns: dict[_Line, str],
+    guessed: int,
+) -> Iterator[_Reading]:
+    """One reading for each way to choose the labels that the table's lines do not give."""
+    *axes, metric = family.axes
     measures = max(
         (
             {line: text for line, text in side.items() if _columns(metric, text, True)}
@@ -98,7 +124,9 @@ def _readings(grid: Grid, family: Family) -> Iterator[_Reading]:
     beside = set(stems(f"{grid.caption} {' '.join(grid.headings)} {' '.join(grid.labels)}"))
     for chosen in dict.fromkeys(tuple(key[index] for index in free) for key in family.facts):
         fixed = dict(zip(free, chosen, strict=True))
-        reading = _Reading(guessed=sum(_guessed(family, i, label, beside) for i, label in fixed.items()))
+        reading = _Reading(
+            guessed=guessed + sum(_guessed(family, i, label, beside) for i, label in fixed.items())
+        )
         groups: dict[tuple[_Line | None, str, int], list[_Slot]] = defaultdict(list)
         for row, cells in enumerate(grid.body):
             for column, cell in enumerate(cells):
@@ -155,6 +183,19 @@ def _name_lines(
     return max(found, key=len)
 
 
+def _name_the_rest(
+    axis: Axis, named: dict[_Line, str], labels: set[str], rows: dict[_Line, str], columns: dict[_Line, str]
+) -> dict[_Line, str]:
+    """Short names such as `Coder` or `32B (base)`, among the labels that no other line has taken."""
+    left = labels - set(named.values())
+    sides = [side for side in (rows, columns) if named.keys() <= side.keys()]
+    guesses = [
+        {line: label for line, text in side.items() if (label := axis.likeliest(stems(text), left))}
+        for side in sides
+    ]
+    return max(guesses, key=len, default={}) | named
+
+
 def _slots(cell: Passage, name: str) -> Iterator[tuple[int, Number, str]]:
     """A cell's numbers with the name of each. `shift / positions` names the two of `0.3 / 1422`."""
     names, values = re.split(r"\s+/\s+", name), [n for n in cell.numbers if n.role == "value"]
@@ -207,9 +248,9 @@ def _propose(fact: Fact, number: Number, part: str, scale: float) -> Proposal:
     value, address = part_of(fact.cell, part), replace(fact.address, part=part, scale=scale)
     if value is None or isinstance(value, bool) != (number.flag is not None):
         return Proposal(None, note=f"the ledger has no figure for {address}")
-    if not fact.usable:
-        return Proposal(None, note=f"{address.claim} is invalid or not green, and backs no finding")
-    return Proposal(address, number.agrees(scaled(value, scale)))
+    if not fact.valid:
+        return Proposal(None, note=f"{address.claim} is invalid or did not run, and backs no finding")
+    return Proposal(address, number.agrees(scaled(value, scale)), green=fact.green)
 
 
 def _settle(

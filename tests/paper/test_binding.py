@@ -72,6 +72,15 @@ def test_one_table_draws_on_a_claim_for_each_model_and_keeps_like_names_apart(wr
     assert check(paper).passes()
 
 
+def test_short_names_are_matched_when_the_values_bear_them_out(write, tmp_path):
+    hits = {"Kite-7B": 31, "Kite-7B-Chat": 47, "Kite-Coder-7B-Chat": 12}
+    claims = [entry(f"recall[{name}]", [{"recall": Rate(k, 60)}], model=name) for name, k in hits.items()]
+    write_ledger(tmp_path, *claims)
+    bind(paper := write("paper.md", "| | Base | Chat | Coder |\n|-|-|-|-|\n| Recall | 0.52 | 0.78 | 0.21 |"))
+    assert [binding.address.claim for binding in entries(paper, "number")] == [claim.id for claim in claims]
+    assert "printed 0.21, measured 0.20" in check(paper).failures[0]
+
+
 def test_a_broken_row_and_a_table_without_blank_lines_are_read(write):
     text = (
         "Before.\n| Sparse | value |\n|-|-|\ntokens |\n1204 |\n| shift / p | -0.42 / 3.1e-5 |\nAfter |x| 7."
@@ -103,6 +112,15 @@ def test_an_invalid_claim_backs_no_number(markdown, tmp_path):
     write_ledger(tmp_path, accuracy(verdict="invalid"), accuracy(id="demo/valid"))
     bind(markdown, retry=True)
     assert numbers(markdown, "unverified") == ["12"] and check(markdown).passes()
+
+
+def test_adopting_on_a_red_claim_is_red_unless_a_green_one_has_the_figures(write, tmp_path):
+    write_ledger(tmp_path, accuracy(status="failed"))
+    bind(paper := write("paper.md", MARKDOWN))
+    assert check(paper).red[0].startswith("demo/accuracy failed")
+    write_ledger(tmp_path, accuracy(status="failed"), accuracy(id="demo/green"))
+    bind(paper := write("other.md", MARKDOWN))
+    assert check(paper).passes()
 
 
 def test_edits_elsewhere_and_reflowing_keep_the_bindings(markdown):
