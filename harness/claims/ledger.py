@@ -24,14 +24,17 @@ class Inputs:
     """The spec and its fixtures, as `file::name`."""
     code: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
+    import_folders: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, code: Code, roots: Iterable[Target], files: Mapping[Path, str]) -> Self:
         roots = sorted(set(roots))
+        reached = code.hashes(*roots)
         return cls(
             [f"{_name(path, code.root)}::{name}" for path, name in roots],
-            dict(sorted((_name(path, code.root), part) for path, part in code.hashes(*roots).items())),
+            dict(sorted((_name(path, code.root), part) for path, part in reached.items())),
             {_name(path, code.root): files[path] for path in sorted(files)},
+            [_name(folder, code.root) for folder in code.folders_of(reached)],
         )
 
     def changed(self, code: Code, hashes: dict[Path, str]) -> list[str]:
@@ -41,16 +44,16 @@ class Inputs:
         ]
         if gone := [_name(path, code.root) for path, _ in roots if not path.is_file()]:
             return sorted(set(gone))
+        code.also_search(_path(folder, code.root) for folder in self.import_folders)
         now = {_name(path, code.root): part for path, part in code.hashes(*roots).items()}
         found = [name for name in self.code | now if self.code.get(name) != now.get(name)]
         for name, then in self.files.items():
             path = _path(name, code.root)
             if path not in hashes:
                 hashes[path] = file_digest(path) if path.is_file() else ""
-            # Data kept outside the project need not be on the machine that checks the paper.
-            if hashes[path] != then and (hashes[path] or not name.startswith("..")):
-                found.append(name)
-        return sorted(found)
+            found += [name] if hashes[path] != then else []
+        # What is kept outside the project need not be on the machine that checks the paper.
+        return sorted(name for name in found if not name.startswith("..") or _path(name, code.root).exists())
 
 
 def _name(path: Path, root: Path) -> str:

@@ -4,12 +4,14 @@ import sys
 
 import typer
 
+from harness.cli.init import init
 from harness.cli.items import items
 from harness.cli.judge import judge
 from harness.cli.paper import bind, export, gate
 from harness.errors import PaperspecError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init)
 app.command()(bind)
 app.command()(gate)
 app.command()(export)

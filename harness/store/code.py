@@ -7,7 +7,7 @@ import ast
 import inspect
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,17 @@ class Code:
             reached = self._reach(list(key))
             self._hashes[key] = {path: digest("\n".join(parts)) for path, parts in reached.items()}
         return self._hashes[key]
+
+    def folders_of(self, files: Iterable[Path]) -> list[Path]:
+        """The import folders that these files were found through, which another process may not have."""
+        ours = [file for file in files if not file.is_relative_to(PACKAGE)]
+        return [folder for folder in self._folders if any(file.is_relative_to(folder) for file in ours)]
+
+    def also_search(self, folders: Iterable[Path]) -> None:
+        if new := [folder for folder in folders if folder not in self._folders]:
+            self._folders += new
+            self._resolved.clear()
+            self._hashes.clear()
 
     def fingerprint(self, definition: Any) -> str:
         return digest(" ".join(sorted(self.hashes(locate(definition)).values())))

@@ -1,5 +1,8 @@
 import pytest
 
+from harness.claims.ledger import Inputs
+from harness.store.code import Code
+
 STUDY = """
     tiers:
       cpu:
@@ -261,3 +264,15 @@ def test_a_spec_that_no_tier_would_run_is_pointed_out(demo):
     result.stdout.fnmatch_lines(["*needs the tag 'moes'; did you mean 'moe'?"])
     demo.edit(SPEC_FILE, '"moes"', '"dense"')
     demo.run().stdout.fnmatch_lines(["*test_routing never runs: no tier has the tags dense*"])
+
+
+def test_code_on_pytests_own_import_path_is_checked_without_pytest(demo):
+    demo.write("pytest.ini", "[pytest]\npythonpath = tools")
+    demo.write("tools/effects.py", "SIZE = 0.25")
+    demo.edit(SPEC_FILE, "import pytest", "import effects, pytest")
+    demo.edit(SPEC_FILE, "0.25", "effects.SIZE")
+    demo.run()
+    inputs = Inputs(**demo.ledger()["weak"]["inputs"])
+    assert inputs.changed(Code(demo.root), {}) == []
+    demo.edit("tools/effects.py", "0.25", "0.5")
+    assert inputs.changed(Code(demo.root), {}) == ["tools/effects.py"]

@@ -1,0 +1,86 @@
+"""`paperspec init`: a new paper's folder, from the example or from one of our studies."""
+
+import json
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+from harness import shipped
+from harness.errors import PaperspecError
+from harness.store.files import files_in, write_atomically
+
+_ADDED_TO = (".gitignore",)
+_REQUIREMENT = ".github/paperspec.txt"
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="It may exist already: no file in it is overwritten.")],
+    study: Annotated[str | None, typer.Option(help="Start from a copy of this study of ours.")] = None,
+) -> None:
+    """Start a paper: specs that run, a manuscript bound to them, a pre-commit hook and a workflow."""
+    files = _starter("common") | (_study(study) if study else _starter("example"))
+    requirement, shareable = _requirement()
+    files[_REQUIREMENT] = f"{requirement}\n".encode()
+    for name in _ADDED_TO:
+        if (folder / name).is_file():
+            theirs = (folder / name).read_bytes()
+            files[name] = theirs if files[name] in theirs else theirs + b"\n" + files[name]
+    if taken := [name for name in files if name not in _ADDED_TO and (folder / name).exists()]:
+        raise PaperspecError(
+            f"{folder} already has {', '.join(taken[:4])}. Nothing was written: move those aside, or choose "
+            "another folder."
+        )
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    print(f"Wrote {len(files)} files. Next:\n\n  cd {folder}\n  pytest specs/")
+    if (tier := _tier(files)) != "cpu":
+        print(f"  pytest specs/ -m {tier}    # the tier that paper.md is bound to")
+    print("  paperspec gate paper.md")
+    if not shareable:
+        print(f"\n{_REQUIREMENT} names paperspec on this machine. Give it a git URL that CI can read.")
+
+
+def _tier(files: dict[str, bytes]) -> str:
+    import yaml
+
+    return str(yaml.safe_load(files["paper.md.bindings.yaml"])["tier"])
+
+
+def _starter(part: str) -> dict[str, bytes]:
+    """Hidden files are shipped as `dot-NAME`, so that they have no effect on our own repository."""
+    home = shipped.path(f"starter/{part}")
+    return {
+        path.relative_to(home).as_posix().replace("dot-", "."): path.read_bytes() for path in files_in(home)
+    }
+
+
+def _study(name: str) -> dict[str, bytes]:
+    home = shipped.path("")
+    ours = sorted(path.parent.name for path in home.glob("fixtures/*/study.yaml"))
+    if name not in ours:
+        raise PaperspecError(f"--study {name}: choose from {', '.join(ours)}.")
+    folders = [home / "specs" / name, home / "fixtures" / name, *home.glob(f"snapshots/*/{name}")]
+    files = {p.relative_to(home).as_posix(): p.read_bytes() for folder in folders for p in files_in(folder)}
+    files |= {p.name.replace(name, "paper", 1): p.read_bytes() for p in home.glob(f"reports/{name}.*")}
+    plugins = [f"fixtures.{name}.{path.stem}" for path in sorted(home.glob(f"fixtures/{name}/*.py"))]
+    return files | {"conftest.py": f"pytest_plugins = {json.dumps(plugins)}\n".encode()}
+
+
+def _requirement() -> tuple[str, bool]:
+    """Where this paperspec came from, and whether another machine can get it there.
+
+    It is not on PyPI, so its bare name would install nothing, or a stranger's package.
+    """
+    origin = json.loads(metadata.distribution("paperspec").read_text("direct_url.json") or "{}")
+    if "url" not in origin:
+        return f"paperspec=={metadata.version('paperspec')}", True
+    parts = urlsplit(origin["url"])
+    if parts.scheme != "ssh":
+        parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+    url = parts.geturl() if parts.netloc else origin["url"]
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return f"paperspec @ {url}", parts.scheme != "file"

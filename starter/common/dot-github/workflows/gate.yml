@@ -1,0 +1,16 @@
+# Checks the paper against the committed ledger. It needs no GPU, store or torch.
+name: gate
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --no-deps --requirement .github/paperspec.txt
+      - run: pip install markdown-it-py pydantic pyyaml typer
+      - run: paperspec gate paper.md

@@ -1,0 +1,89 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+import yaml
+from hatchling.builders.wheel import WheelBuilder
+
+from harness.cli.init import init
+from harness.errors import PaperspecError
+
+CHECKOUT = Path(__file__).parents[2]
+STUDIES = [path.parent.name for path in CHECKOUT.glob("fixtures/*/study.yaml")]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Runs `pytest ...` or `paperspec ...` on the contents of a built wheel, and not on the checkout."""
+    site = tmp_path_factory.mktemp("wheel") / "site-packages"
+    (wheel,) = WheelBuilder(str(CHECKOUT)).build(directory=str(site.parent), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(site)
+    assert {path.name.split("-")[0] for path in site.iterdir()} == {"harness", "paperspec"}
+    programs = {"pytest": ["-m", "pytest"], "paperspec": ["-c", "from harness.cli import main; main()"]}
+
+    def run(command, folder):
+        program, *arguments = shlex.split(command)
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        command = [sys.executable, *programs[program], *arguments]
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_example_is_green_and_its_hook_and_workflow_gate_it(installed, tmp_path):
+    assert installed("paperspec init new", tmp_path).returncode == 0
+    folder = tmp_path / "new"
+    hook = yaml.safe_load((folder / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"][0]["entry"]
+    steps = yaml.safe_load((folder / ".github/workflows/gate.yml").read_text())["jobs"]["gate"]["steps"]
+    assert steps[-1]["run"] == hook
+    assert installed(hook, folder).returncode == 1
+    assert installed("pytest specs/", folder).returncode == 0
+    assert installed(f"{hook} --strict", folder).returncode == 0
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    tracked = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard", "reports"], cwd=folder)
+    assert tracked.split() == [b"reports/cpu/claims.json"]
+    (folder / "paper.md").write_text((folder / "paper.md").read_text().replace("0.35", "0.25"))
+    assert "printed 0.25, measured 0.35" in installed(hook, folder).stdout
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_copied_study_collects_and_has_a_snapshot_for_every_spec(installed, tmp_path, study):
+    assert installed(f"paperspec init . --study {study}", tmp_path).returncode == 0
+    listed = installed("pytest specs/ --collect-only -q", tmp_path)
+    assert listed.returncode == 0
+    assert listed.stdout.count("::test_") == len(list(tmp_path.glob(f"snapshots/cpu/{study}/*.md"))) > 0
+    assert (tmp_path / "paper.md.bindings.yaml").is_file()
+
+
+def test_nothing_of_the_users_is_overwritten(tmp_path):
+    (tmp_path / ".gitignore").write_text("*.aux")
+    (tmp_path / "pytest.ini").write_text("mine")
+    with pytest.raises(PaperspecError, match=r"already has pytest\.ini"):
+        init(tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
+    (tmp_path / "pytest.ini").unlink()
+    init(tmp_path)
+    assert (tmp_path / ".gitignore").read_text().startswith("*.aux\n.store/")
+
+
+def test_an_unknown_study_lists_ours(tmp_path):
+    with pytest.raises(PaperspecError, match=r"choose from .*introspection"):
+        init(tmp_path, "introspeciton")
+
+
+def test_the_workflow_installs_the_same_commit_and_holds_no_credential(tmp_path, monkeypatch):
+    origin = {
+        "url": "https://me:token@example.org/paperspec.git",
+        "vcs_info": {"vcs": "git", "commit_id": "abc"},
+    }
+    monkeypatch.setattr(metadata.PathDistribution, "read_text", lambda self, name: json.dumps(origin))
+    init(tmp_path)
+    assert (
+        tmp_path / ".github/paperspec.txt"
+    ).read_text() == "paperspec @ git+https://example.org/paperspec.git@abc\n"
