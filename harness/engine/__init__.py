@@ -4,6 +4,7 @@ Names are imported on first use, so that a fully stored run never imports torch.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING
 
 from harness.engine.checkpoint import Checkpoint as Checkpoint
@@ -14,6 +15,11 @@ from harness.engine.values import Sampling as Sampling
 from harness.engine.values import Steer as Steer
 from harness.engine.values import Turn as Turn
 from harness.engine.version import VERSION as VERSION
+
+# torch's CPU threads spin while they wait for each other, which is ruinous once anything else wants a core.
+# OpenMP reads this when torch is first imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 _MODULES = {
     "activations": ("capture", "capture_all", "lens", "logits"),

@@ -1,4 +1,6 @@
 import json
+import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -205,3 +207,12 @@ def test_multimodal_gemma_3_is_steered_in_its_language_model(build, folder):
     rows = [row, replace(row, steer=None)]
     done = decoded(model, rows, temperature=0, max_new_tokens=5)
     assert [completion.tokens for completion in done] == [generated(text, row, 5) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("given", "spins"), [({}, "1000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)]
+)
+def test_threads_spin_briefly_unless_the_user_chose_otherwise(monkeypatch, given, spins):
+    monkeypatch.setattr(os, "environ", dict(given))
+    runpy.run_path(engine.__file__)
+    assert os.environ.get("GOMP_SPINCOUNT") == spins
