@@ -115,8 +115,12 @@ def _read_as(
             {line: text for line, text in side.items() if _columns(metric, text, True)}
             for side in (columns, rows)
         ),
-        key=len,
+        key=lambda found: len(found) / len(rows if found.keys() & rows else columns) if found else 0,
     )
+    # One heading such as `MoE positions` does not make the headings a list of models.
+    named = [
+        {} if lines.keys() <= measures.keys() and 2 * len(lines) < len(measures) else lines for lines in named
+    ]
     sides = {line[0] for lines in (*named, measures) for line in lines}
     if not sides or (len(rows) > 1 and True not in sides) or (len(columns) > 1 and False not in sides):
         return

@@ -1,6 +1,8 @@
 """The published introspection paper and our write-up, against a replay of the archive."""
 
 import shutil
+from functools import cache
+from pathlib import Path
 
 from manuscripts import change_each_bound_digit, entries
 
@@ -8,6 +10,7 @@ from harness import shipped
 from harness.paper.anchors import printed
 from harness.paper.bind import bind
 from harness.paper.evidence import Evidence
+from harness.paper.export import export
 from harness.paper.gate import check
 
 
@@ -19,6 +22,13 @@ def test_the_published_paper_and_our_write_up_pass_the_gate(project, test_data, 
         shutil.copy(path, project.root)
     assert check(project.root / "introspection.md").passes(strict=True)
 
+    evidence = Evidence.read(project.root, "archive")  # Hashing the code once keeps the rest quick.
+    monkeypatch.setattr(Evidence, "read", lambda *_: evidence)
+    export(evidence, project.root / "generated")
+    paper = project.write("all.md", "\n".join(map(Path.read_text, project.root.glob("generated/*.md"))))
+    bind(paper)
+    assert check(paper).passes(strict=True)
+
     paper = project.root / "paper.md"
     paper.write_bytes((test_data.parent / "sources/introspection-paper.md").read_bytes())
     bind(paper)
@@ -26,6 +36,5 @@ def test_the_published_paper_and_our_write_up_pass_the_gate(project, test_data, 
     # The archive has no transcripts for the Instruct model, and so neither of its two rates.
     assert [printed(b) for b in entries(paper, "unverified") if b.table and b.table[0]] == ["0.472", "0.944"]
     assert len([b for b in entries(paper, "number") if b.table and b.table[0]]) == 60
-    evidence = Evidence.read(project.root, "archive")  # Hashing the code once keeps the rest quick.
-    monkeypatch.setattr(Evidence, "read", lambda *_: evidence)
+    monkeypatch.setattr(evidence, "trouble", cache(evidence.trouble))
     assert change_each_bound_digit(paper) > 250

@@ -81,6 +81,15 @@ def test_short_names_are_matched_when_the_values_bear_them_out(write, tmp_path):
     assert "printed 0.21, measured 0.20" in check(paper).failures[0]
 
 
+def test_a_word_shared_by_a_heading_and_a_label_does_not_turn_the_table(write, tmp_path):
+    routing = entry("routing[Kite-MoE]", [{"layer": 15, "cosine": 0.88, "MoE positions": 142}], model="k")
+    files = entry("files", [{"file": f"trials {name}", "trials": 30 + i} for i, name in enumerate("xyz")])
+    write_ledger(tmp_path, routing, files)
+    text = "| layer | cosine | MoE positions |\n|-|-|-|\n| 15 | 0.88 | 142 |\n\n| file | trials |\n|-|-|\n"
+    bind(paper := write("paper.md", text + "| trials x | 30 |\n| trials y | 31 |\n| trials z | 32 |"))
+    assert check(paper).passes(strict=True)
+
+
 def test_a_broken_row_and_a_table_without_blank_lines_are_read(write):
     text = (
         "Before.\n| Sparse | value |\n|-|-|\ntokens |\n1204 |\n| shift / p | -0.42 / 3.1e-5 |\nAfter |x| 7."
