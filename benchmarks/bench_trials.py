@@ -85,8 +85,6 @@ def _rate(name: str, work: Callable[[], int]) -> float:
     print(
         f"  {name}: {tokens} tokens in {seconds:.1f} s, {tokens / seconds:.0f}/s, {busy / seconds:.2f} cores"
     )
-    if not torch.cuda.is_available() and busy / seconds < 0.75 * torch.get_num_threads():
-        print("    Other work held a core during this part. Rerun on an idle machine before quoting a ratio.")
     return tokens / seconds
 
 
