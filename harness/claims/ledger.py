@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 
 from harness.errors import PaperspecError
 from harness.store.code import PACKAGE, Code, Target
-from harness.store.files import file_digest, write_atomically
+from harness.store.data import state
+from harness.store.files import write_atomically
 
 FORMAT = 1
 Status = Literal["passed", "failed", "skipped", "interrupted"]
@@ -50,7 +51,7 @@ class Inputs:
         for name, then in self.files.items():
             path = _path(name, code.root)
             if path not in hashes:
-                hashes[path] = file_digest(path) if path.is_file() else ""
+                hashes[path] = state(path, code.root)
             found += [name] if hashes[path] != then else []
         # What is kept outside the project need not be on the machine that checks the paper.
         return sorted(name for name in found if not name.startswith("..") or _path(name, code.root).exists())
@@ -85,6 +86,7 @@ class Entry:
     label: str = ""
     """`measured`, `replayed`, `planted`, `exploratory` and so on."""
     instrument: bool = False
+    needs: list[str] = field(default_factory=list)
     table: dict[str, Any] | None = None
     """`columns`, `by`, `rows`. An estimate is `{value, low, high}`; a rate adds `successes` and `trials`."""
     checks: list[dict[str, str]] = field(default_factory=list)

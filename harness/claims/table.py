@@ -30,8 +30,14 @@ class Table:
         derived: Collection[str] = (),
     ) -> None:
         if hasattr(rows, "to_dict"):
+            if not hasattr(rows, "columns"):
+                rows = rows.rename(rows.name or "value").to_frame()
+                rows = rows if any(rows.index.names) else rows.rename_axis("name")
+            if by is None and any(rows.index.names):
+                by = [name for name in rows.index.names if name]
             rows = (rows.reset_index() if any(rows.index.names) else rows).to_dict("records")
-        given = [{str(name): value for name, value in row.items()} for row in rows]
+        rows = [rows] if isinstance(rows, Mapping) else rows
+        given = [{_heading(name): value for name, value in row.items()} for row in rows]
         self.columns = tuple(dict.fromkeys(name for row in given for name in row))
         if not self.columns:
             raise PaperspecError("The table is empty, and an empty table backs no claim.")
@@ -88,6 +94,10 @@ class Table:
         writer.writeheader()
         writer.writerows(rows)
         return text.getvalue()
+
+
+def _heading(name: object) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
 
 
 def escape(text: str) -> str:

@@ -23,6 +23,7 @@ class Case:
     model: ModelEntry | None
     models: tuple[ModelEntry, ...]
     """All the models that have evidence for the spec."""
+    needs: frozenset[str]
 
     @property
     def id(self) -> str:
@@ -67,6 +68,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     cases = [case for tier in tiers for case in _cases(tier, needs, metafunc.fixturenames)]
     if not cases and not project.scratch:
         _report_unused(metafunc.definition, tiers, needs)
+    for tier in () if project.scratch else tiers:
+        _require_declared(metafunc.definition, tier, [case for case in cases if case.tier is tier])
     grouped = metafunc.config.pluginmanager.has_plugin("xdist")
     params = [
         pytest.param(
@@ -83,8 +86,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def _report_unused(spec: pytest.Function, tiers: list[Tier], needs: frozenset[str]) -> None:
     """Dropping a tier or a model may leave a spec without evidence, but a mistyped tag is an error."""
-    holders = [holder for tier in tiers for holder in (tier.config, *tier.models, *tier.config.planted)]
-    known = {tag for holder in holders for tag in holder.tags} | {"judge"}
+    models = [model for tier in tiers for model in tier.models + tier.config.planted]
+    known = {"judge"}.union(*(tier.config.tags for tier in tiers), *(model.tags for model in models))
     for tag in needs - known:
         if close := difflib.get_close_matches(tag, known, n=1, cutoff=0.8):
             pytest.fail(f"{spec.nodeid} needs the tag {tag!r}; did you mean {close[0]!r}?", pytrace=False)
@@ -92,12 +95,30 @@ def _report_unused(spec: pytest.Function, tiers: list[Tier], needs: frozenset[st
     spec.warn(pytest.PytestCollectionWarning(f"{spec.name} never runs: no tier has {wanted}."))
 
 
+def _require_declared(spec: pytest.Function, tier: Tier, cases: list[Case]) -> None:
+    """A claim with a declared verdict must not drop out of a green run, as a mistyped tag would make it."""
+    name = spec.originalname.removeprefix("test_")
+    covered = {name for case in cases if case.model for name in (case.model.short, case.model.name)}
+    known = {name for model in tier.models + tier.config.planted for name in (model.short, model.name)}
+    for model, verdict in tier.config.expect.get(name, {}).items():
+        if verdict != OPEN and (not cases or model in known - covered):
+            cause = "this spec would not run there. Give it the tags that it needs, or remove this line."
+            pytest.fail(
+                str(
+                    tier.study.file.error(
+                        ("tiers", tier.name, "expect", name, model)[: 4 + bool(cases)], cause
+                    )
+                ),
+                pytrace=False,
+            )
+
+
 def _cases(tier: Tier, needs: frozenset[str], fixtures: list[str]) -> list[Case]:
     models = tuple(tier.config.models_with(needs))
     if "model" in fixtures:
-        return [Case(tier, model, models) for model in models]
+        return [Case(tier, model, models, needs) for model in models]
     has_evidence = bool(models) if "models" in fixtures else needs <= tier.config.all_tags
-    return [Case(tier, None, models)] if has_evidence else []
+    return [Case(tier, None, models, needs)] if has_evidence else []
 
 
 def _case(item: pytest.Item) -> Case | None:

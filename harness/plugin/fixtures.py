@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pytest
 from syrupy.assertion import SnapshotAssertion
 
@@ -59,10 +58,13 @@ class Claim:
             raise PaperspecError(f"its table differs from {name}{diff}" if accepted else NO_SNAPSHOT)
 
 
-def _finding(outcome: object, rows: Any, reason: str, extras: dict[str, Any]) -> Finding:
-    if not isinstance(outcome, (Verdict, bool, np.bool_)) or rows is None:
+def _finding(outcome: Any, rows: Any, reason: str, extras: dict[str, Any]) -> Finding:
+    # A comparison of arrays or tensors gives a boolean of their own kind.
+    outcome = outcome.item() if getattr(outcome, "shape", None) == () else outcome
+    if not isinstance(outcome, (Verdict, bool)) or rows is None:
+        given = type(outcome).__name__ + (" alone" if rows is None else "")
         raise PaperspecError(
-            "Give `claim` a Finding, or a verdict (or True or False) and the rows behind it."
+            f"Give `claim` a Finding, or a verdict (or bool) and its rows; it got a {given}."
         )
     verdict = outcome if isinstance(outcome, Verdict) else Verdict.of(outcome)
     of_table = {name: extras.pop(name) for name in inspect.signature(Table).parameters if name in extras}

@@ -10,15 +10,12 @@ import pytest
 
 from harness.claims.ledger import Inputs
 from harness.plugin.options import Project
-from harness.store import reads
+from harness.store import data, reads
 from harness.store.code import PACKAGE, Target, installed
-from harness.store.files import file_digest
 
 
 class InputTracker:
     def __init__(self) -> None:
-        self.everywhere: set[str] = set()
-        """Read while a conftest was imported."""
         self._opened: dict[object, set[str]] = defaultdict(set)
         self._fixtures: dict[str, pytest.FixtureDef[Any]] = {}
 
@@ -28,10 +25,6 @@ class InputTracker:
                 return (yield)
             finally:
                 self._opened[reader] |= opened
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        return (yield from self._watch(collector.path))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
@@ -50,19 +43,13 @@ class InputTracker:
         fixtures = [self._fixtures.get(name) for name in item._request.fixturenames if name not in visible]
         used = [fixture for fixture in (*visible.values(), *fixtures) if fixture]
         functions = [item.function, *(fixture.func for fixture in used)]
-        readers = [item, item.path, *item.path.parents, *used]
-        opened = self.everywhere.union(*(self._opened.get(reader, ()) for reader in readers))
-        self._opened.pop(item, None)
-        data = [
-            path
-            for path in reads.data_among(opened, project.root, project.store.folder)
-            if not path.is_relative_to(project.root / "snapshots")
-        ]
-        data += [path for path in map(Path, opened) if path.is_relative_to(PACKAGE) and path.is_file()]
-        with reads.unwatched():
-            files = {path: project.store.keys.of_path(path) for path in data}
-            files |= {snapshot: file_digest(snapshot)} if snapshot.is_file() else {}
         roots = [root for function in functions if (root := _written_at(function))]
+        opened = self._opened.pop(item, set()).union(*(self._opened.get(fixture, ()) for fixture in used))
+        opened |= data.held_by(project.store.code, roots, item.callspec.params.values())
+        paths = data.among(opened, project.root, project.store.folder)
+        paths = [path for path in paths if not path.is_relative_to(project.root / "snapshots")]
+        paths += [path for path in map(Path, opened) if path.is_relative_to(PACKAGE) and path.is_file()]
+        files = {path: project.store.keys.state_of(path) for path in (*paths, snapshot) if path.exists()}
         return Inputs.of(project.store.code, roots, files | project.study_files[study])
 
 

@@ -31,6 +31,11 @@ class Project:
     def scratch(self) -> bool:
         return bool(self.swaps.of_evidence)
 
+    def selected(self, marks: str) -> set[str]:
+        """The tiers that `-m` names, or else each study's first."""
+        named = {name for tiers in self.tiers.values() for name in tiers} & set(re.findall(r"\w+", marks))
+        return named or {next(iter(tiers)) for tiers in self.tiers.values()}
+
     def reports(self, tier: str) -> Path:
         return self.root / "reports" / ("scratch" if self.scratch else tier)
 
@@ -64,6 +69,11 @@ def pytest_configure(config: pytest.Config) -> None:
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // workers)))
 
 
+def pytest_sessionstart(session: pytest.Session) -> None:
+    # Specs name their data from the project's root, wherever pytest was started. pytest changes back.
+    os.chdir(session.config.stash[PROJECT].root)
+
+
 def _read_project(config: pytest.Config) -> Project:
     root, here, option = config.rootpath.resolve(), config.invocation_params.dir, config.option
     if option.device and not re.fullmatch(r"auto|cpu|cuda(:\d+)?", option.device):
@@ -87,7 +97,7 @@ def _read_project(config: pytest.Config) -> Project:
         swaps,
         {s.name: {name: Tier.of(s, name, store, swaps) for name in s.config.tiers} for s in studies},
         {
-            s.name: {p: store.keys.of_path(p) for p in files_in(s.folder) if p.suffix != ".py"}
+            s.name: {p: store.keys.state_of(p) for p in files_in(s.folder) if p.suffix != ".py"}
             for s in studies
         },
     )

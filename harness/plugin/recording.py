@@ -60,7 +60,7 @@ def pytest_runtest_makereport(
     phases.append((report, error))
     if isinstance(error, PaperspecError) and report.failed:
         report.longrepr = f"{spec.id}: {error}"
-    if isinstance(error, CannotRun):
+    if _refuses(report, error):
         # One clear error for one cause. The run is red all the same.
         refusals = item.config.stash.setdefault(_REFUSALS, set())
         if str(error) in refusals:
@@ -70,10 +70,16 @@ def pytest_runtest_makereport(
         # xdist carries a report's attributes to the controller, which alone writes the ledger.
         report.paperspec = {  # type: ignore[attr-defined]
             "tier": spec.case.tier.name,
-            "refused": any(isinstance(error, CannotRun) for _, error in phases),
+            "refused": any(_refuses(*phase) for phase in phases),
             "entry": json.dumps(asdict(_entry(item, phases))),
         }
     return report
+
+
+def _refuses(report: pytest.TestReport, error: BaseException | None) -> bool:
+    """Whether the spec never got going, for a lack of this machine's or a mistake in the study's files."""
+    mistake = isinstance(error, PaperspecError) and not isinstance(error, InstrumentError)
+    return isinstance(error, CannotRun) or (mistake and report.when == "setup")
 
 
 def _entry(item: pytest.Function, phases: list[tuple[pytest.TestReport, BaseException | None]]) -> Entry:
@@ -99,6 +105,7 @@ def _entry(item: pytest.Function, phases: list[tuple[pytest.TestReport, BaseExce
         model=spec.case.model.name if spec.case.model else None,
         failure=failure,
         instrument=spec.instrument,
+        needs=sorted(spec.case.needs),
         swapped=project.swaps.of_evidence + tier.swapped,
         provenance={
             "commit": _commit(project.root),

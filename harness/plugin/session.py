@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from harness.claims.ledger import Entry, Ledger, Status
+from harness.claims.ledger import Entry, Ledger
 from harness.claims.table import Table
 from harness.errors import PaperspecError
 from harness.plugin import summary
@@ -29,7 +29,8 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._project = config, config.stash[PROJECT]
         self._selected: set[str] = set()
-        self._uncollected: dict[str, Status] = {}
+        self._skipped_files: list[str] = []
+        self._started = False
         self._entries: dict[str, list[Entry]] = defaultdict(list)
         self._refused: list[Entry] = []
         self._problems: list[str] = []
@@ -43,8 +44,11 @@ class Session:
         self._selected |= set(map(spec_of, ids))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed and report.nodeid.startswith("specs/"):
-            self._uncollected[report.nodeid] = "skipped" if report.skipped else "failed"
+        if report.skipped and report.nodeid.startswith("specs/"):
+            self._skipped_files.append(report.nodeid)
+
+    def pytest_runtest_logstart(self) -> None:
+        self._started = True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if record := getattr(report, "paperspec", None):
@@ -57,6 +61,8 @@ class Session:
         option = self._config.option
         if option.collectonly or option.setuponly or option.showfixtures or option.show_fixtures_per_test:
             return
+        if not self._started:  # A mistake that stops collection has interrupted nothing.
+            self._selected.clear()
         project = self._project
         tiers = dict.fromkeys(name for tiers in project.tiers.values() for name in tiers)
         try:
@@ -68,7 +74,7 @@ class Session:
         except PaperspecError as error:
             self._problems.append(str(error))
         skipped = [e.id for entries in self._entries.values() for e in entries if e.status == "skipped"]
-        if skipped := skipped + [name for name, status in self._uncollected.items() if status == "skipped"]:
+        if skipped := skipped + self._skipped_files:
             self._problems.append(
                 f"A tier never turns green by skipping, and it skipped {', '.join(skipped)}."
             )
@@ -79,7 +85,8 @@ class Session:
     def _update(self, tier: str) -> None:
         folder = self._project.reports(tier)
         path, new = folder / "claims.json", self._entries.get(tier, [])
-        if not new and not (path.is_file() and (self._selected or self._uncollected)):
+        asked = tier in self._project.selected(self._config.option.markexpr)
+        if not new and not (asked and path.is_file() and (self._selected or self._skipped_files)):
             return
         with FileLock(folder / ".lock"):
             old = Ledger.read(path).claims if path.is_file() else {}
@@ -92,20 +99,25 @@ class Session:
         """An earlier entry, marked if this run set out to check it and did not."""
         if entry.spec in self._selected:
             return replace(entry, status="interrupted", failure="the run ended before this spec did")
-        for name, status in self._uncollected.items():
+        for name in self._skipped_files:
             if entry.spec.startswith((f"{name}::", f"{name}/")):
-                return replace(entry, status=status, failure=f"{name} was not collected")
+                return replace(entry, status="skipped", failure=f"{name} was skipped")
         return entry
 
     def _exists(self, entry: Entry, name: str) -> bool:
         """Whether the study still has this spec and model."""
         tier = self._project.tiers.get(entry.id.partition("/")[0], {}).get(name)
-        if tier is None or entry.model not in (None, *(m.name for m in tier.models + tier.config.planted)):
+        if tier is None:
+            return False
+        needs = frozenset(entry.needs)
+        models = [model.name for model in tier.config.models_with(needs)]
+        if not (entry.model in models if entry.model else models or needs <= tier.config.all_tags):
             return False
         file, function, *_ = entry.spec.partition("[")[0].split("::")
-        return file in self._uncollected or self._project.store.code.defines(
-            (self._project.root / file, function)
-        )
+        try:
+            return self._project.store.code.defines((self._project.root / file, function))
+        except PaperspecError:  # The file is in the middle of an edit.
+            return True
 
     def _publish(self, ledger: Ledger, folder: Path) -> None:
         ledger.write(folder / "claims.json")

@@ -43,7 +43,7 @@ def write(
             f"This was a look with {' and '.join(project.swaps.of_evidence)}: no snapshot or ledger was "
             "read or changed. To certify it, put the part in study.yaml."
         )
-    new = [entry for entry in entries if entry.failure == NO_SNAPSHOT]
+    new = [entry for entry in entries if entry.failure == NO_SNAPSHOT and len(entries) > len(refused)]
     if new:
         terminal.section("new tables")
     for entry in new:

@@ -32,6 +32,7 @@ class _Statement:
     text: str
     names: set[tuple[str, ...]]
     imports: dict[str, list[tuple[str, ...]]]
+    strings: set[str]
 
 
 @dataclass
@@ -71,15 +72,25 @@ class Code:
         self._modules: dict[Path, _Module] = {}
         self._statements: dict[ast.stmt, _Statement] = {}
         self._resolved: dict[tuple[Path, tuple[str, ...]], Target | None] = {}
+        self._strings: dict[frozenset[Target], dict[Path, set[str]]] = {}
         self._hashes: dict[frozenset[Target], dict[Path, str]] = {}
 
     def hashes(self, *targets: Target) -> dict[Path, str]:
         """For each file that the targets reach, a hash of the part they reach."""
         key = frozenset(targets)
         if key not in self._hashes:
-            reached = self._reach(list(key))
+            reached, statements = self._reach(list(key))
+            self._strings[key] = {
+                path: {text for node in nodes for text in self._statements[node].strings}
+                for path, nodes in statements.items()
+            }
             self._hashes[key] = {path: digest("\n".join(parts)) for path, parts in reached.items()}
         return self._hashes[key]
+
+    def strings(self, *targets: Target) -> dict[Path, set[str]]:
+        """For each file that the targets reach, the string literals in the part they reach."""
+        self.hashes(*targets)
+        return self._strings[frozenset(targets)]
 
     def folders_of(self, files: Iterable[Path]) -> list[Path]:
         """The import folders that these files were found through, which another process may not have."""
@@ -102,7 +113,7 @@ class Code:
         module = self._module(path)
         return name in module.definitions or name in module.imports or bool(module.effects)
 
-    def _reach(self, pending: list[Target]) -> dict[Path, list[str]]:
+    def _reach(self, pending: list[Target]) -> tuple[dict[Path, list[str]], dict[Path, set[ast.stmt]]]:
         seen: set[Target] = set()
         statements: dict[Path, set[ast.stmt]] = defaultdict(set)
         imported: dict[Path, set[str]] = defaultdict(set)
@@ -135,12 +146,13 @@ class Code:
                     follow(
                         path, chain, module.imports.get(chain[0], []) + statement.imports.get(chain[0], [])
                     )
-        return {
+        texts = {
             path: [self._statements[node].text for node in sorted(nodes, key=_position)]
             + sorted(imported[path])
             for path, nodes in statements.items()
             if nodes
         }
+        return texts, statements
 
     def _resolve(self, importer: Path, dotted: tuple[str, ...]) -> Target | None:
         key = (importer.parent, dotted)
@@ -189,7 +201,9 @@ class Code:
 
     def _statement(self, node: ast.stmt) -> _Statement:
         if node not in self._statements:
-            statement = self._statements[node] = _Statement("", set(), defaultdict(list))
+            constants = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)]
+            strings = {value for value in constants if isinstance(value, str)}
+            statement = self._statements[node] = _Statement("", set(), defaultdict(list), strings)
             statement.text = _spell(node, statement.names)
             for name, origin in _imports(node):
                 statement.imports[name].append(origin)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from harness.errors import PaperspecError
 from harness.store.files import write_atomically
 
-_ARRAY = "$array"
+_ARRAY, _PAIRS = "$array", "$pairs"
 
 
 def write(stem: Path, entry: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def write(stem: Path, entry: dict[str, Any]) -> dict[str, Any]:
             "Return text, numbers, lists, dicts and numeric numpy arrays."
         )
 
-    text = json.dumps(entry, default=encode)
+    text = json.dumps(_with_keys_kept(entry), default=encode)
     if arrays:
         write_atomically(stem.with_suffix(".safetensors"), safetensors.numpy.save(arrays, {"entry": text}))
     else:
@@ -52,7 +52,22 @@ def read(stem: Path) -> dict[str, Any] | None:
         return None
 
 
+def _with_keys_kept(value: Any) -> Any:
+    """JSON would turn the keys of `{0: ..., 0.5: ...}` into text."""
+    if isinstance(value, (list, tuple)):
+        return [_with_keys_kept(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: _with_keys_kept(item) for key, item in value.items()}
+    plain = all(isinstance(key, str) and key not in (_ARRAY, _PAIRS) for key in kept)
+    return kept if plain else {_PAIRS: list(kept.items())}
+
+
 def _decode(text: str, arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
-    hook = (lambda value: arrays[value[_ARRAY]] if _ARRAY in value else value) if arrays else None
-    entry: dict[str, Any] = json.loads(text, object_hook=hook)
+    def restore(value: dict[str, Any]) -> Any:
+        if _PAIRS in value:
+            return {tuple(key) if isinstance(key, list) else key: item for key, item in value[_PAIRS]}
+        return arrays[value[_ARRAY]] if _ARRAY in value else value
+
+    entry: dict[str, Any] = json.loads(text, object_hook=restore if '"$' in text else None)
     return entry

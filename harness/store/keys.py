@@ -11,11 +11,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from harness.errors import PaperspecError
-from harness.store import reads
+from harness.store import data, reads
 from harness.store.code import Code, installed, locate
 from harness.store.files import digest, file_digest, files_in, write_atomically
-
-_WORTH_REMEMBERING = 8 << 20
 
 
 class Keys:
@@ -41,12 +39,17 @@ class Keys:
         reads.note(path)
         stat = path.stat()
         state = digest(f"{path.resolve()} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}")
-        if stat.st_size < _WORTH_REMEMBERING:
+        if stat.st_size < data.LARGE:
             return file_digest(path)
         memo = self._memory / state
         if not (memo.is_file() and len(memo.read_text()) == len(state)):
             write_atomically(memo, file_digest(path))
         return memo.read_text()
+
+    def state_of(self, path: Path) -> str:
+        """See `data.state`."""
+        reads.note(path)
+        return data.state(path, self._code.root, self.of_path)
 
     def _plain(self, value: Any) -> Any:
         match value:

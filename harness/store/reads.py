@@ -1,18 +1,21 @@
-"""Which data files a piece of code opens, so that a result never outlives the data behind it."""
+"""Watches which files Python opens and which folders it lists."""
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from harness.store.code import PACKAGE, installed
-
-_DATA = {".csv", ".tsv", ".json", ".jsonl", ".txt", ".yaml", ".yml", ".parquet", ".xlsx", ".npy", ".npz"}
 _NOT_DATA = (".py", ".pyc", ".so", ".lock", ".draft")
+_CACHED = type(cache(print))
 _watchers: list[set[str]] = []
+
+kept: dict[str, set[str]] = defaultdict(set)
+"""By source file, what it read on import or into a cache, and so can use later without opening anything."""
 
 
 def note(path: str | Path) -> None:
@@ -22,21 +25,28 @@ def note(path: str | Path) -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if _watchers and event == "open":
-        path, _, flags = arguments
-        if isinstance(path, (str, Path)) and not flags & os.O_WRONLY and not str(path).endswith(_NOT_DATA):
-            note(path)
-
-
-@cache
-def _listen() -> None:
-    sys.addaudithook(_audit)
+    if event == "open":
+        path = None if arguments[2] & os.O_WRONLY else arguments[0]
+    elif event in ("os.listdir", "os.scandir"):
+        path = "." if arguments[0] is None else arguments[0]
+    else:
+        return
+    frame: FrameType | None = sys._getframe().f_back
+    if not isinstance(path, (str, Path)) or str(path).endswith(_NOT_DATA):
+        return
+    if frame and "importlib" in frame.f_code.co_filename:
+        return
+    note(path)
+    while frame:
+        name = frame.f_code.co_name
+        if name == "<module>" or isinstance(frame.f_globals.get(name), _CACHED):
+            kept[frame.f_code.co_filename].add(os.path.abspath(path))  # noqa: PTH100
+        frame = None if name == "<module>" else frame.f_back
 
 
 @contextmanager
 def watching() -> Iterator[set[str]]:
-    """Collect the paths that Python opens for reading inside the block."""
-    _listen()
+    """Collect the paths that are read inside the block."""
     opened: set[str] = set()
     _watchers.append(opened)
     try:
@@ -55,17 +65,4 @@ def unwatched() -> Iterator[None]:
         _watchers[:] = paused
 
 
-def data_among(opened: Iterable[str], root: Path, store: Path) -> list[Path]:
-    """The user's data among opened paths: any visible file of the project, and tables kept elsewhere."""
-
-    def is_data(path: Path) -> bool:
-        if installed(path) or path.is_relative_to(store) or path.is_relative_to(PACKAGE):
-            return False
-        inside = path.is_relative_to(root)
-        parts = path.relative_to(root).parts if inside else path.parts
-        # Caches and credentials live in hidden folders, and a hub model is covered by its revision.
-        if any(part.startswith((".", "models--")) for part in parts):
-            return False
-        return (inside or path.suffix.lower() in _DATA) and path.is_file()
-
-    return sorted(filter(is_data, map(Path, opened)))
+sys.addaudithook(_audit)

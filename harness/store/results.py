@@ -1,7 +1,9 @@
 """The store: runs a measurement only for the inputs it has no result for."""
 
 import copy
+import json
 import os
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +14,8 @@ from filelock import FileLock
 
 from harness import progress
 from harness.errors import InstrumentError, PaperspecError
-from harness.store import entries, reads
-from harness.store.code import Code
+from harness.store import data, entries, reads
+from harness.store.code import Code, locate
 from harness.store.files import write_atomically
 from harness.store.keys import Keys
 
@@ -60,7 +62,8 @@ class Store:
         """`measure(*args, **kwargs)`, from the store when neither its code nor its arguments have changed."""
         measure = self.in_place_of(measure)
         key = self._key(measure, args, kwargs)
-        return self._fill(measure.__name__, key, [key], lambda _: [(0, measure(*args, **kwargs))])[0]
+        given = (*args, *kwargs.values())
+        return self._fill(measure, given, key, [key], lambda _: [(0, measure(*args, **kwargs))])[0]
 
     def each(
         self,
@@ -75,8 +78,9 @@ class Store:
         measure, items = self.in_place_of(measure), list(items)
         shared = self._key(measure, args, kwargs)
         keys = [self.keys.of(shared, item) for item in items]
+        given = (*items, *args, *kwargs.values())
         return self._fill(
-            measure.__name__, shared, keys, lambda todo: measure([items[i] for i in todo], *args, **kwargs)
+            measure, given, shared, keys, lambda todo: measure([items[i] for i in todo], *args, **kwargs)
         )
 
     def build(
@@ -86,13 +90,22 @@ class Store:
         make = self.in_place_of(make)
         key = self._key(make, args, kwargs)
         folder = self._home / make.__name__ / key[:32]
-        if not (folder / ".done").exists():
+        receipt = folder / ".done"
+
+        def fresh() -> bool:
+            return receipt.is_file() and self._unchanged(json.loads(receipt.read_text() or "{}"), {})
+
+        if not fresh():
             self._before_measuring()
             with self._alone(key):
-                if not (folder / ".done").exists():
+                if not fresh():
+                    if receipt.is_file():  # An unfinished folder is kept, for `make` to resume from.
+                        shutil.rmtree(folder)
                     folder.mkdir(parents=True, exist_ok=True)
-                    make(folder, *args, **kwargs)
-                    write_atomically(folder / ".done", "")
+                    with reads.watching() as opened:
+                        make(folder, *args, **kwargs)
+                    opened |= data.held_by(self.code, [locate(make)], (*args, *kwargs.values()))
+                    write_atomically(receipt, json.dumps(self._hash_reads(opened)))
         return folder
 
     def remember(self, topic: str, about: Any, fact: Any) -> None:
@@ -108,11 +121,13 @@ class Store:
 
     def _fill(
         self,
-        name: str,
+        function: Callable[..., Any],
+        given: Iterable[object],
         shared: str,
         keys: list[str],
         measure: Callable[[list[int]], Iterable[tuple[int, Result]]],
     ) -> list[Result]:
+        name = function.__name__
         stems = {key: self._home / name / key[:2] / key[2:40] for key in keys}
         found = self._load(stems)
         self.tally["stored"] += len(found)
@@ -125,8 +140,10 @@ class Store:
                 if todo:
                     with progress.bar(name, len(todo)) as advance, reads.watching() as opened:
                         read: dict[str, str] = {}
-                        for position, result in measure([index for _, index in todo]):
+                        for saved, (position, result) in enumerate(measure([index for _, index in todo])):
                             key = todo[position][0]
+                            if not saved:
+                                opened |= data.held_by(self.code, [locate(function)], given)
                             read |= self._hash_reads(opened)
                             found[key] = entries.write(stems[key], {"result": result, "read": read})["result"]
                             self.tally["measured"] += 1
@@ -136,28 +153,24 @@ class Store:
         return [found[key] for key in keys]
 
     def _hash_reads(self, opened: set[str]) -> dict[str, str]:
-        paths = reads.data_among(list(opened), self.root, self.folder)
-        hashes = {os.path.relpath(path, self.root): self.keys.of_path(path) for path in paths}
+        paths = data.among(list(opened), self.root, self.folder)
+        hashes = {os.path.relpath(path, self.root): self.keys.state_of(path) for path in paths}
         opened.clear()
         return hashes
 
+    def _unchanged(self, read: dict[str, str], now: dict[str, str]) -> bool:
+        for name in read.keys() - now.keys():
+            now[name] = self.keys.state_of(Path(os.path.normpath(self.root / name)))
+        # Data from outside the project may be missing on this machine, which is not a change.
+        return all(
+            now[name] == then or (not now[name] and name.startswith("..")) for name, then in read.items()
+        )
+
     def _load(self, stems: dict[str, Path]) -> dict[str, Any]:
-        hashes: dict[str, str | None] = {}
-
-        def unchanged(name: str, then: str) -> bool:
-            if name not in hashes:
-                path = Path(os.path.normpath(self.root / name))
-                hashes[name] = self.keys.of_path(path) if path.is_file() else None
-            # Data from outside the project may be missing on this machine, which is not a change.
-            return hashes[name] == then or (hashes[name] is None and name.startswith(".."))
-
         with reads.unwatched():
             stored = {key: entry for key, stem in stems.items() if (entry := entries.read(stem))}
-        return {
-            key: entry["result"]
-            for key, entry in stored.items()
-            if all(unchanged(*pair) for pair in entry["read"].items())
-        }
+        now: dict[str, str] = {}
+        return {key: entry["result"] for key, entry in stored.items() if self._unchanged(entry["read"], now)}
 
     @contextmanager
     def _alone(self, key: str) -> Iterator[None]:

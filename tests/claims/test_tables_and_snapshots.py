@@ -97,3 +97,17 @@ def test_text_stays_text_in_csv():
         "0.25",
         "4",
     )
+
+
+def test_a_series_and_nested_headings_read_as_a_person_would_write_them():
+    groups = pd.DataFrame({"method": ["a", "a"], "layer": [1, 2], "score": [1, 2]}).groupby(
+        ["method", "layer"]
+    )
+    assert Table(groups.score.mean()).by == ("method", "layer")
+    assert Table(groups.agg({"score": ["mean", "max"]})).columns == (
+        "method",
+        "layer",
+        "score mean",
+        "score max",
+    )
+    assert Table(pd.Series({"a": 0.5})).rows == [{"name": "a", "value": 0.5}]

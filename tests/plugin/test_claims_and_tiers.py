@@ -276,3 +276,39 @@ def test_code_on_pytests_own_import_path_is_checked_without_pytest(demo):
     assert inputs.changed(Code(demo.root), {}) == []
     demo.edit("tools/effects.py", "0.25", "0.5")
     assert inputs.changed(Code(demo.root), {}) == ["tools/effects.py"]
+
+
+def test_a_declared_claim_cannot_drop_out_by_a_mistyped_tag_and_an_undeclared_one_leaves_the_ledger(demo):
+    demo.edit("fixtures/demo/study.yaml", "[moe]", "[meo]")
+    assert demo.run().ret == 0
+    assert "routing[small]" not in demo.ledger()
+    demo.edit("fixtures/demo/study.yaml", "question: open", "routing: supported")
+    demo.run().stdout.fnmatch_lines(
+        ["*study.yaml:4: tiers.cpu.expect.routing: this spec would not run there*"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        (SPEC_FILE, "import pytest", "import pytest)"),
+        ("fixtures/demo/study.yaml", "question: open", "questoin: open"),
+        (SPEC_FILE, "import pytest", "import pytest\nfrom harness.errors import PaperspecError\n"
+         "@pytest.fixture(autouse=True)\ndef nouns():\n    raise PaperspecError('nouns.txt is missing')"),
+    ],
+)  # fmt: skip
+def test_a_mistake_that_lets_nothing_run_is_one_error_and_spoils_no_ledger(demo, name, old, new):
+    demo.run("-m", "big", "--snapshot-update")
+    before = demo.ledger(), demo.ledger("big")
+    demo.edit(name, old, new)
+    result = demo.run()
+    assert result.ret != 0
+    assert result.stdout.str().count("ERROR specs") <= 1
+    assert (demo.ledger(), demo.ledger("big")) == before
+
+
+def test_a_run_from_a_subfolder_finds_the_data(demo, monkeypatch):
+    demo.write("data/effect.txt", "0.25")
+    demo.edit(SPEC_FILE, "0.25", "float(open('data/effect.txt').read())")
+    monkeypatch.chdir(demo.root / "specs")
+    assert demo.pytester.runpytest_inprocess().ret == 0

@@ -72,7 +72,11 @@ def test_a_killed_run_keeps_what_it_finished(store):
 
 
 @pytest.mark.parametrize(
-    "value", [{"text": "a\ud800\n", "n": [1, None]}, {"state": np.eye(3, dtype=np.float32)[:, ::2]}]
+    "value",
+    [
+        {"text": "a\ud800\n", "n": [1, None], "by dose": {0.5: 1, ("a", 2): {"$array": 3}}},
+        {"state": np.eye(3, dtype=np.float32)[:, ::2]},
+    ],
 )
 def test_a_result_reads_back_equal_and_a_truncated_one_is_measured_again(store, value):
     store.once(echo, value)
@@ -136,3 +140,13 @@ def test_what_cannot_be_keyed_or_stored_is_named(store):
         store.once(echo, object())
     with pytest.raises(PaperspecError, match="echo returned a set"):
         store.once(echo, {1})
+
+
+def copied(folder):
+    (folder / "copy").write_text(Path("source.txt").read_text())
+
+
+def test_a_built_folder_does_not_outlive_a_file_that_it_read(store):
+    for text in ("old", "new"):
+        Path("source.txt").write_text(text)
+        assert (store.build(copied) / "copy").read_text() == text
