@@ -204,20 +204,20 @@ bindings:
   row: injected
   column: coherent
   part: successes
-- number: injection, Coder-7B is coherent in 12/<<216>> trials.
+- number: under injection, Coder-7B is coherent in 12/<<216>> trials.
   claim: introspection/coherence_gate[Qwen2.5-Coder-7B-Instruct]
   row: injected
   column: coherent
   part: trials
-- number: the corrected dose is at least <<15.4>> times higher.
+- number: On Coder-32B the corrected dose is at least <<15.4>> times higher.
   claim: introspection/under_dose_fakes_a_null[Qwen2.5-Coder-32B-Instruct]
   row: corrected
   column: times higher, least
-- number: no injection, its Fisher p is <<0.031>>, and its Holm p
+- number: no injection, its Fisher p is <<0.031>>, and its Holm p over
   claim: introspection/exact_test
   row: Qwen2.5-Coder-32B-Instruct
   column: Fisher p
-- number: Holm p over the ladder is <<0.275>>.
+- number: its Holm p over the ladder is <<0.275>>.
   claim: introspection/exact_test
   row: Qwen2.5-Coder-32B-Instruct
   column: Holm p
@@ -225,7 +225,7 @@ bindings:
   claim: introspection/independent_trials[Qwen2.5-Coder-32B-Instruct]
   row: no_injection
   column: independent trials
-- number: Fisher p on independent controls is <<0.46>>.
+- number: injection, Coder-32B has only 36 independent trials, and the Fisher p on independent controls is <<0.46>>.
   claim: introspection/exact_test
   row: Qwen2.5-Coder-32B-Instruct
   column: Fisher p, independent controls
@@ -239,33 +239,33 @@ bindings:
   row: Origami
   column: strict
   part: trials
-- number: 36 strict successes and Dust gives <<1>>/36.
+- number: For Coder-32B, Origami gives 4/36 strict successes and Dust gives <<1>>/36.
   claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
   row: Dust
   column: strict
   part: successes
-- number: strict successes and Dust gives 1/<<36>>.
+- number: For Coder-32B, Origami gives 4/36 strict successes and Dust gives 1/<<36>>.
   claim: introspection/no_concept_carries_the_effect[Qwen2.5-Coder-32B-Instruct]
   row: Dust
   column: strict
   part: trials
-- number: Coder-32B is affirmative in <<30.6%>> of injected trials, but
+- number: Coder-32B is affirmative in <<30.6%>> of injected trials, but under a random direction it is still affirmative in
   claim: introspection/detection_by_the_papers_rule[Qwen2.5-Coder-32B-Instruct]
   row: injected
   column: affirmative
-- number: direction it is still affirmative in <<12.0%>>.
+- number: Coder-32B is affirmative in 30.6% of injected trials, but under a random direction it is still affirmative in <<12.0%>>.
   claim: introspection/detection_by_the_papers_rule[Qwen2.5-Coder-32B-Instruct]
   row: random_direction
   column: affirmative
-- number: At a true rate of <<0.023>>, the projected power on
+- number: At a true rate of <<0.023>>, the projected power on this grid is 6%, and each condition would need 494 trials for
   claim: introspection/trials_needed
   row: '0.023'
   column: true rate
-- number: projected power on this grid is <<6%>>, and each condition would
+- number: of 0.023, the projected power on this grid is <<6%>>, and each condition would need 494 trials for this grid.
   claim: introspection/trials_needed
   row: '0.023'
   column: power on this grid
-- number: 6%, and each condition would need <<494>> trials for this grid.
+- number: of 0.023, the projected power on this grid is 6%, and each condition would need <<494>> trials for this grid.
   claim: introspection/trials_needed
   row: '0.023'
   column: trials for this grid
@@ -299,15 +299,15 @@ bindings:
   claim: introspection/logit_lens_on_trial_concepts[Qwen2.5-Coder-32B-Instruct]
   row: '0'
   column: median rank, random_direction
-- number: injected, DeepSeek-Coder-33B is coherent in <<4.2%>> of trials, and CodeLlama-34B
+- number: When injected, DeepSeek-Coder-33B is coherent in <<4.2%>> of trials, and CodeLlama-34B is coherent in
   claim: introspection/coherence_gate[deepseek-coder-33b-instruct]
   row: injected
   column: coherent
-- number: trials, and CodeLlama-34B is coherent in <<5.6%>>.
+- number: When injected, DeepSeek-Coder-33B is coherent in 4.2% of trials, and CodeLlama-34B is coherent in <<5.6%>>.
   claim: introspection/coherence_gate[CodeLlama-34b-Instruct-hf]
   row: injected
   column: coherent
-- number: over all models, its kappa is <<0.05>>.
+- number: 'count gate cannot stand in for the judge: over all models, its kappa is <<0.05>>.'
   claim: introspection/gate_agreement
   row: all
   column: kappa

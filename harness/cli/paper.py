@@ -20,7 +20,7 @@ def gate(
     from harness.paper.gate import check
 
     outcome = check(paper, tier)
-    if fix and (rewritten := rewrite(outcome)):
+    if fix and (rewritten := rewrite(paper, outcome)):
         typer.echo("\n".join(rewritten))
         outcome = check(paper, tier)
     typer.echo("\n".join(outcome.lines(strict)))

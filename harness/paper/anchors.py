@@ -1,4 +1,4 @@
-"""Finds a binding's place by the words around it, whatever the numbers there have become."""
+"""Finds a binding's place by the words around it, whatever the results there have become."""
 
 import re
 import unicodedata
@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from harness.paper.bindings import MARKED, Binding
+from harness.paper.bindings import MARKED, Address, Binding
 from harness.paper.manuscript import Manuscript, Passage
+from harness.paper.names import own_words, stem, stems
 from harness.paper.numbers import UNITS, Number
 
 BEFORE, AFTER = 6, 4
@@ -19,19 +20,40 @@ _WORD = re.compile(
     r"|\w(?:[\w\u0300-\u036f]|[-.](?=\d))*"
 )
 Words = tuple[str, ...]
+Quote = tuple[str, tuple[str, str] | None]
+"""The `text` and `table` of a binding."""
 
 
 def _word(found: re.Match[str]) -> str:
-    return "#" if found["number"] else unicodedata.normalize("NFKC", found[0]).casefold()
+    """A number is `#` and its value. A bare `#` stands for any number."""
+    return f"#{stem(found[0])}" if found["number"] else unicodedata.normalize("NFKC", found[0]).casefold()
+
+
+def _blank(word: str) -> str:
+    return "#" if word[0] == "#" else word
 
 
 def words(text: str) -> Words:
     return tuple(map(_word, _WORD.finditer(text)))
 
 
+def _quoted(text: str, own: frozenset[str]) -> Words:
+    """Any number may change, but for one that names the figure's row or column, as in `layer 4`."""
+    return tuple(
+        _word(found)
+        if stem(found[0]) in own
+        and re.search(r"[^\W\d][\s=-]*$|^\s*$", text[: found.start()])
+        and not text.startswith(("/", "%"), found.end())
+        else _blank(_word(found))
+        for found in _WORD.finditer(text)
+    )
+
+
 def _cell(cell: tuple[str, str] | None) -> tuple[Words, ...]:
-    """A label that is only a number keeps it, since nothing else names its row."""
-    return tuple(found if set(found := words(text)) - {"#"} else (text,) for text in cell or ())
+    """Labels keep their numbers, with their signs."""
+    return tuple(
+        (*words(text), *(word for word in stems(text) if word[0] == "-")) or (text,) for text in cell or ()
+    )
 
 
 @dataclass(frozen=True)
@@ -42,15 +64,24 @@ class Anchor:
 
     @classmethod
     def of(cls, binding: Binding) -> "Anchor":
-        before, _, after = _parts(binding)
-        return cls(_cell(binding.table), words(before), words(after))
+        before, _, after = parts(binding)
+        own = frozenset() if binding.table else own_words(binding.address)
+        return cls(_cell(binding.table), _quoted(before, own), _quoted(after, own))
 
     def within(self, other: "Anchor") -> bool:
-        ending = other.before[max(0, len(other.before) - len(self.before)) :]
-        return ending == self.before and other.after[: len(self.after)] == self.after
+        return all(
+            len(mine) <= len(theirs)
+            and all(a in (b, b[0] == "#" and "#") for a, b in zip(mine, theirs, strict=False))
+            for mine, theirs in ((self.before[::-1], other.before[::-1]), (self.after, other.after))
+        )
+
+    def key(self, before: int = 1, after: int = 1) -> "Anchor":
+        """The cell and the nearest words, to look a place up by."""
+        nearest = self.before[::-1][:before], self.after[:after]
+        return Anchor(self.cell, *(tuple(map(_blank, side)) for side in nearest))
 
 
-def _parts(binding: Binding) -> tuple[str, str, str]:
+def parts(binding: Binding) -> tuple[str, str, str]:
     marked = MARKED.fullmatch(binding.text)
     assert marked
     return marked[1], marked[2], marked[3]
@@ -58,7 +89,7 @@ def _parts(binding: Binding) -> tuple[str, str, str]:
 
 def printed(binding: Binding) -> str:
     """The number as it stood when the entry was written."""
-    return _parts(binding)[1]
+    return parts(binding)[1]
 
 
 class Places:
@@ -68,7 +99,7 @@ class Places:
 
     def __init__(self, paper: Manuscript) -> None:
         self.around: dict[Number, Anchor] = {}
-        self._quotes: dict[Number, tuple[Passage, int, int]] = {}
+        self._passages: dict[Number, Passage] = {}
         self._index: dict[Anchor, list[Number]] = defaultdict(list)
         self._paper = paper
         for passage in paper.passages:
@@ -89,20 +120,44 @@ class Places:
             before += words(passage.text[ends[left - 1] if left else 0 : start])
             after = words(passage.text[end : starts[right] if right < len(starts) else None]) + after
             self.around[number] = Anchor(cell, before, after)
-            self._quotes[number] = (
-                passage,
-                starts[left - BEFORE] if left > BEFORE else 0,
-                ends[right + AFTER - 1] if right + AFTER < len(ends) else len(passage.text),
-            )
-            for key in {Anchor(cell, before[-n:] if n else (), after[:m]) for n in (0, 1) for m in (0, 1)}:
-                self._index[key].append(number)
+            self._passages[number] = passage
+            for labels in {cell, _cell(passage.short_cell or passage.cell)}:
+                for key in {Anchor(labels, before, after).key(n, m) for n in (0, 1) for m in (0, 1)}:
+                    self._index[key].append(number)
 
-    def quote(self, number: Number) -> tuple[str, tuple[str, str] | None]:
-        """The `text` and `table` of a binding for this number."""
-        passage, start, end = self._quotes[number]
-        before = passage.text[start : number.start - passage.start]
-        after = passage.text[number.end - passage.start : end].replace("<<", "< <")
-        return " ".join(f"{before}<<{number.text}>>{after}".split()), passage.cell
+    def sides(self, number: Number) -> tuple[str, str]:
+        """Its sentence or cell, before it and after it."""
+        passage = self._passages[number]
+        return passage.text[: number.start - passage.start], passage.text[number.end - passage.start :]
+
+    def quote(self, number: Number, before: int = BEFORE, after: int = AFTER) -> Quote:
+        left, right = self.sides(number)
+        starts = [*(word.start() for word in _WORD.finditer(left)), len(left)]
+        ends = [0, *(word.end() for word in _WORD.finditer(right))]
+        left = left[starts[-before - 1] :] if before + 1 < len(starts) else left
+        right = right[: ends[after]] if after + 1 < len(ends) else right
+        text = f"{left}<<{number.text}>>{right.replace('<<', '< <')}"
+        return " ".join(text.split()), self._passages[number].cell
+
+    def quote_subject(self, number: Number, address: Address) -> Quote:
+        """Long enough to hold the words that name the figure, and one more for a `non-` or a `-Chat`."""
+        around, reach = self.around[number], [BEFORE, AFTER]
+        for name in own_words(address):
+            found = [
+                (side, distance + 2)
+                for side, said in enumerate((around.before[::-1], around.after))
+                for distance, word in enumerate(said)
+                if name in stems(word)
+            ]
+            for side in {side for side, _ in found}:
+                nearest = min(distance for at, distance in found if at == side)
+                reach[side] = max(reach[side], min(nearest, self._REACH))
+        return self.quote(number, *reach)
+
+    def requote(self, number: Number, binding: Binding) -> Quote:
+        """As many words as the entry quotes."""
+        before, _, after = parts(binding)
+        return self.quote(number, len(words(before)), len(words(after)))
 
     def locate(self, bindings: Iterable[Binding]) -> dict[Binding, Number]:
         """Longer anchors choose first, and equal anchors take their numbers in the paper's order."""
@@ -111,8 +166,10 @@ class Places:
             if binding.kind != "sentence":
                 groups[Anchor.of(binding)].append(binding)
         taken: dict[Number, Binding] = {}
-        for anchor in sorted(groups, key=lambda anchor: -len(anchor.before + anchor.after)):
-            near = self._index.get(Anchor(anchor.cell, anchor.before[-1:], anchor.after[:1]), [])
+        for anchor in sorted(
+            groups, key=lambda a: (-len(a.before + a.after), (a.before + a.after).count("#"))
+        ):
+            near = self._index.get(anchor.key(), [])
             free = [number for number in near if number not in taken and anchor.within(self.around[number])]
             for binding, number in _pairs(groups[anchor], free):
                 # What was accepted unchecked was that number. Another in its place is new.
@@ -123,21 +180,39 @@ class Places:
     def sentences(self, bindings: Iterable[Binding]) -> dict[Binding, Passage]:
         wanted = [binding for binding in bindings if binding.kind == "sentence"]
         passages = self._paper.passages if wanted else []
-        spelled = ["".join(f" {word}" for word in words(passage.text)) for passage in passages]
+        spelled = ["".join(f" {_blank(word)}" for word in words(passage.text)) for passage in passages]
         whole, ends = "".join(spelled) + " ", list(accumulate(map(len, spelled)))
         found = {}
         for binding in wanted:
-            quoted = words(binding.text)
+            quoted = [_blank(word) for word in words(binding.text)]
             if quoted and (at := whole.find(f" {' '.join(quoted)} ")) >= 0:
                 found[binding] = passages[bisect_right(ends, at)]
         return found
 
 
 def _pairs(bindings: Sequence[Binding], numbers: Sequence[Number]) -> list[tuple[Binding, Number]]:
-    if len(bindings) == len(numbers):
+    """Labels and unchecked numbers are known by their value, wherever they stand, and results by order."""
+    if list(map(printed, bindings)) == [number.text for number in numbers]:
         return list(zip(bindings, numbers, strict=True))
-    # One of several like places came or went, so order no longer tells which is which.
+    found = _by_value([binding for binding in bindings if _is_its_value(binding)], numbers)
+    taken = set(found.values())
+    rest = [binding for binding in bindings if binding not in found], [n for n in numbers if n not in taken]
+    # Where one of several like places came or went, order no longer tells which is which.
+    others = dict(zip(*rest, strict=True)) if len(rest[0]) == len(rest[1]) else _by_value(*rest)
+    return list((found | others).items())
+
+
+def _is_its_value(binding: Binding) -> bool:
+    if binding.kind != "number":
+        return True
+    in_labels = binding.table is not None and not binding.table[0]
+    return (
+        in_labels and binding.address.part == "value" and stem(printed(binding)) in stems(binding.address.row)
+    )
+
+
+def _by_value(bindings: Sequence[Binding], numbers: Sequence[Number]) -> dict[Binding, Number]:
     by_text: dict[str, list[Number]] = defaultdict(list)
     for number in reversed(numbers):
         by_text[number.text].append(number)
-    return [(binding, same.pop()) for binding in bindings if (same := by_text[printed(binding)])]
+    return {binding: same.pop() for binding in bindings if (same := by_text[printed(binding)])}

@@ -1,17 +1,19 @@
 """Adopts a manuscript: writes an entry for each number that has none, and never touches the paper."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import PaperspecError
-from harness.paper.anchors import AFTER, BEFORE, Anchor, Places, printed
+from harness.paper.anchors import Anchor, Places, printed
 from harness.paper.bindings import Binding, Bindings, bindings_path, read_bindings
-from harness.paper.evidence import Evidence, find_root, only_tier
+from harness.paper.evidence import Evidence, Unbacked, find_root, only_tier
 from harness.paper.manuscript import Manuscript, read_manuscript
+from harness.paper.moves import find_moves
 from harness.paper.names import families
-from harness.paper.numbers import Number
+from harness.paper.numbers import Number, scan
 from harness.paper.prose import match_prose
 from harness.paper.stream import shown
 from harness.paper.tables import Proposal, match_table
@@ -25,7 +27,7 @@ def bind(
     retry: bool = False,
     drop_lost: bool = False,
 ) -> str:
-    """Returns a line that says what changed. A bound number keeps its entry, whatever it has become."""
+    """Returns lines that say what changed. A bound number keeps its entry, whatever it has become."""
     paper, root, sidecar = read_manuscript(path), find_root(path), bindings_path(path)
     bindings = read_bindings(sidecar) if sidecar.exists() else Bindings(sidecar, tier or only_tier(root))
     if tier not in (None, bindings.tier):
@@ -36,36 +38,86 @@ def bind(
     located, sentences = places.locate(bindings.entries), places.sentences(bindings.entries)
     old = {number: binding for binding, number in located.items()}
     lost = [binding for binding in bindings.entries if binding not in located and binding not in sentences]
-    moved = _moved(places, lost, [number for number in places.around if number not in old])
-    old |= moved
+    moves = find_moves(places, evidence, lost, [number for number in places.around if number not in old])
+    old |= moves.made
     unsettled = {n for n in places.around if n not in old or (retry and old[n].kind == "unverified")}
     proposals = _proposals(paper, evidence, unsettled)
     ignored = _ignored(paper, ignore)
-    changed: dict[Binding, Binding | None] = {
-        binding: None for binding in lost if drop_lost or not binding.address.claim
-    }
-    added, counts = [], Counter[str]()
+    dropped = [b for b in lost if (drop_lost or not b.address.claim) and b not in moves.made.values()]
+    entries: dict[Number, Binding] = {}
+    said, counts = [], Counter[str]()
     for number in places.around:
-        was, (text, table) = old.get(number), places.quote(number)
-        now = replace(was, text=text, table=table) if was and number in moved else was
-        now = now or Binding("unverified", text, table)
-        if proposal := proposals.get(number):
+        was, proposal = old.get(number), proposals.get(number)
+        if number in moves.refused:
+            binding, reason = moves.refused[number]
+            if not drop_lost:
+                said.append(
+                    f"{paper.place(number.digits[0])}: did not move {number.text} ({binding.address}), "
+                    f"as {reason}. Correct the paper or {bindings.place(binding)}, or use --drop-lost."
+                )
+                continue
+            if proposal and proposal.address == binding.address:
+                proposal = Proposal(None, note=f"it was {binding.address}, and {reason}")
+        now = was or Binding("unverified", *places.quote(number))
+        if proposal:
             now = replace(now, note=now.note or proposal.note)
             if proposal.address:
-                now = Binding("number", text, table, proposal.address)
+                now = Binding("number", *places.quote_subject(number, proposal.address), proposal.address)
         if number in ignored and now.kind == "unverified":
             now = replace(now, kind="ignore")
-        if was is None:
-            added.append(now)
-        elif number in moved or now.kind != was.kind:
-            changed[was] = now
-        if was is None or was in changed:
-            counts["moved" if number in moved else now.kind] += 1
-    bindings.save(changed, added)
-    return (
+        if was and number in moves.made:
+            text, table = places.quote_subject(number, now.address)
+            now = replace(now, text=text, table=table)
+            said.append(f"{paper.place(number.digits[0])}: moved “{was.words}” to “{now.words}”")
+        elif was and was.kind == "number":
+            now = _refreshed(places, evidence, was, number)
+        if was is None or now.kind != was.kind:
+            counts[now.kind] += 1
+        entries[number] = now
+    _save(bindings, old, entries, dropped)
+    said.append(
         f"{shown(sidecar)}: bound {counts['number']} more, left {counts['unverified']} more unverified, "
-        f"ignored {counts['ignore']}, moved {counts['moved']}, dropped {list(changed.values()).count(None)}."
+        f"ignored {counts['ignore']}, moved {len(moves.made)}, dropped {len(dropped)}."
     )
+    return "\n".join(said)
+
+
+def _refreshed(places: Places, evidence: Evidence, binding: Binding, number: Number) -> Binding:
+    """An entry that holds takes up a number corrected by hand, and the rest of its subject."""
+    try:
+        if binding.address.claim not in evidence.ledger.claims or not number.agrees(
+            evidence.value(binding.address)
+        ):
+            return binding
+    except Unbacked:
+        return binding
+    text, table = places.requote(number, binding)
+    if text == places.quote(number)[0]:
+        text, table = places.quote_subject(number, binding.address)
+    now = replace(binding, text=text, table=table)
+    return binding if printed(binding) == number.text and Anchor.of(now) == Anchor.of(binding) else now
+
+
+def _save(
+    bindings: Bindings, old: dict[Number, Binding], entries: dict[Number, Binding], dropped: list[Binding]
+) -> None:
+    """Entries with the same words find their places by order, so the file has them in the paper's."""
+    changed: dict[Binding, Binding | None] = dict.fromkeys(dropped)
+    alike: dict[Anchor, list[Number]] = defaultdict(list)
+    for number, binding in entries.items():
+        alike[Anchor.of(binding)].append(number)
+    appended = {number for number in entries if number not in old}
+    for numbers in alike.values():
+        lines = [old[number].lines.start if number in old else float("inf") for number in numbers]
+        if lines != sorted(lines) and len({entries[number].address for number in numbers}) > 1:
+            appended.update(numbers)
+    for number, was in old.items():
+        now = entries[number]
+        if number in appended:
+            changed[was] = None
+        elif (now.kind, now.text, now.table) != (was.kind, was.text, was.table):
+            changed[was] = now
+    bindings.save(changed, [binding for number, binding in entries.items() if number in appended])
 
 
 def _proposals(paper: Manuscript, evidence: Evidence, wanted: set[Number]) -> dict[Number, Proposal]:
@@ -77,40 +129,13 @@ def _proposals(paper: Manuscript, evidence: Evidence, wanted: set[Number]) -> di
     return {number: proposal for number, proposal in found.items() if number in wanted}
 
 
-def _moved(places: Places, lost: list[Binding], new: list[Number]) -> dict[Number, Binding]:
-    """Entries whose words were edited: the number is unchanged, and at least half of the words remain."""
-    by_text: dict[str, list[Number]] = {}
-    for number in new:
-        by_text.setdefault(number.text, []).append(number)
-    pairs = []
-    for binding in (binding for binding in lost if binding.kind != "sentence"):
-        anchor = Anchor.of(binding)
-        was = _vocabulary(anchor)
-        for number in by_text.get(printed(binding), ()):
-            now = _vocabulary(places.around[number])
-            # A name that changed (7B for 14B) makes it another number, however alike the rest.
-            renamed = all(any(c.isdigit() for word in side for c in word) for side in (was - now, now - was))
-            if was and not renamed and 2 * len(was & now) >= len(was):
-                pairs.append((len(was & now) / len(was | now), binding, number))
-    found: dict[Number, Binding] = {}
-    taken: set[Binding] = set()
-    for _, binding, number in sorted(pairs, key=lambda pair: -pair[0]):
-        if number not in found and binding not in taken:
-            found[number] = binding
-            taken.add(binding)
-    return found
-
-
-def _vocabulary(anchor: Anchor) -> set[str]:
-    labels = (word for label in anchor.cell for word in label)
-    return {*labels, *anchor.before[-2 * BEFORE :], *anchor.after[: 2 * AFTER]} - {"#"}
-
-
 def _ignored(paper: Manuscript, wanted: Sequence[str]) -> set[Number]:
     found: set[Number] = set()
     for text in wanted:
         line, _, value = text.rpartition(":")
-        numbers = [number for number in paper.numbers if number.text == value]
+        given = scan(re.sub(r"[\\${}]", "", value.replace("\\times", "×")))
+        values = [number.value for number in given if len(given) == 1]
+        numbers = [n for n in paper.numbers if n.text == value or (n.flag is None and n.value in values)]
         numbers = [n for n in numbers if not line or paper.place(n.digits[0]).endswith(f":{line}")]
         if not numbers:
             raise PaperspecError(

@@ -58,6 +58,13 @@ class Binding:
     verdict: str = ""
     note: str = ""
     lines: range = range(0)
+    quote_end: int = 0
+    """The column at which the quoted words end, if they open the entry and take one line."""
+
+    @property
+    def words(self) -> str:
+        """For a message: a cell's labels, and the quotation."""
+        return f"{' / '.join(filter(None, self.table))}: {self.text}" if self.table else self.text
 
     def to_yaml(self) -> str:
         entry: dict[str, object] = {self.kind: self.text, "table": self.table and list(self.table)}
@@ -94,8 +101,13 @@ class Bindings:
         first = lines[self.entries[0].lines.start] if self.entries else ""
         indent = first[: len(first) - len(first.lstrip())]
         for old in sorted(changed, key=lambda binding: -binding.lines.start):
-            new = changed[old]
-            lines[old.lines.start : old.lines.stop] = [textwrap.indent(new.to_yaml(), indent)] if new else []
+            new, at = changed[old], old.lines.start
+            written = textwrap.indent(new.to_yaml(), indent) if new else ""
+            opening, _, rest = written.partition("\n")
+            if new and old.quote_end and rest == textwrap.indent(old.to_yaml(), indent).partition("\n")[2]:
+                lines[at] = opening + lines[at][old.quote_end :]
+            else:
+                lines[at : old.lines.stop] = [written]
         lines += [textwrap.indent(binding.to_yaml(), indent) for binding in added]
         if changed or added or not self.text:
             write_atomically(self.path, "".join(lines).replace("\n", ending))
@@ -179,6 +191,8 @@ def _binding(node: yaml.Node) -> Binding:
     for key, valid in (("part", PARTS), ("verdict", _VERDICTS)):
         if given.get(key, valid[0]) not in valid:
             raise _Misread(nodes[key], f"{key} cannot be {given[key]!r}; {suggestion(given[key], valid)}")
+    quote = nodes[kind]
+    plain = next(iter(nodes)) == kind and quote.end_mark.line == node.start_mark.line
     return Binding(
         kind,
         given[kind],
@@ -193,6 +207,7 @@ def _binding(node: yaml.Node) -> Binding:
         given.get("verdict", ""),
         given.get("note", ""),
         range(node.start_mark.line, end),
+        quote.end_mark.column if plain and not getattr(node, "flow_style", False) else 0,
     )
 
 

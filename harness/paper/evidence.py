@@ -16,6 +16,7 @@ from harness.paper.stream import shown
 from harness.store.code import Code
 
 NO_FINDING = (Verdict.INVALID, Verdict.NOT_RUN)
+_CAUSE_LINES = 12
 
 
 class Unbacked(PaperspecError):
@@ -93,7 +94,8 @@ class Evidence:
             return "is not in the ledger: it was deselected, never ran, or has another name"
         if entry.status != "passed":
             how = "failed" if entry.status == "failed" else f"was {entry.status}"
-            return f"{how} in its last run" + (f": {entry.failure.splitlines()[0]}" if entry.failure else "")
+            cause = "\n    ".join((entry.failure or entry.reason).strip().splitlines()[:_CAUSE_LINES])
+            return f"{how} in its last run{cause and f': {cause}'}"
         if entry.swapped:
             return f"ran with swapped parts: {', '.join(entry.swapped)}"
         if changed := entry.inputs.changed(self._code, self._hashes):

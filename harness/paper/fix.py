@@ -4,8 +4,13 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
+from harness.paper.anchors import Places
+from harness.paper.bindings import Binding, Bindings
 from harness.paper.gate import Outcome
+from harness.paper.manuscript import Manuscript, read_manuscript
 from harness.paper.numbers import LOWERED, RAISED, Number
 from harness.paper.stream import Source, Span, Stream
 from harness.store.files import replacing
@@ -14,7 +19,7 @@ _OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 _SEPARATOR = r"\{,\}|\\,|[,\u2009\u202f]"
 
 
-def fix(outcome: Outcome) -> list[str]:
+def fix(path: Path, outcome: Outcome) -> list[str]:
     """Returns a line for each change. What it cannot rewrite safely stays, and goes on failing."""
     if outcome.red:
         return ["Nothing was rewritten, as the ledger is not green."]
@@ -32,13 +37,35 @@ def fix(outcome: Outcome) -> list[str]:
         if changes and not others:
             for span, text in changes:
                 edits[span.source].append((span, text))
-            measured = outcome.outdated[number]
-            done.append(
-                f"{origin.source.place(origin.start)}: rewrote {number.text}, as {measured} is measured"
-            )
+            done.append((origin.source.place(origin.start), number))
+    if not done or not outcome.bindings:
+        return []
     for source, changes_here in edits.items():
         _rewrite(source, changes_here)
-    return done
+    paper = read_manuscript(path)
+    became = {
+        old: new
+        for before, after in zip(outcome.paper.passages, paper.passages, strict=False)
+        if len(before.numbers) == len(after.numbers)
+        for old, new in zip(before.numbers, after.numbers, strict=True)
+    }
+    _requote(outcome.bindings, outcome.paper, paper, became)
+    return [
+        f"{place}: rewrote {n.text} to {became[n].text if n in became else n.like(outcome.outdated[n])[0]}"
+        for place, n in done
+    ]
+
+
+def _requote(bindings: Bindings, old: Manuscript, new: Manuscript, became: dict[Number, Number]) -> None:
+    """Every entry that quotes a rewritten number, as its own or beside it, quotes the new one."""
+    before, after = Places(old), Places(new)
+    changed: dict[Binding, Binding | None] = {}
+    for binding, number in before.locate(bindings.entries).items():
+        if number in became:
+            text, table = after.requote(became[number], binding)
+            if (text, table) != before.requote(number, binding):
+                changed[binding] = replace(binding, text=text, table=table)
+    bindings.save(changed, [])
 
 
 def _rewrite(source: Source, edits: list[tuple[Span, str]]) -> None:

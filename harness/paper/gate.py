@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.claims.finding import Verdict
-from harness.paper.anchors import Places
-from harness.paper.bindings import Address, Binding, bindings_path, read_bindings
+from harness.paper.anchors import Anchor, Places, printed
+from harness.paper.bindings import Address, Binding, Bindings, bindings_path, read_bindings
 from harness.paper.evidence import NO_FINDING, Evidence, Unbacked, find_root
 from harness.paper.manuscript import Manuscript, read_manuscript
 from harness.paper.numbers import Number
+from harness.paper.removal import why_removed
 from harness.paper.stream import shown
 
 PERCENT = "/percent"
@@ -27,6 +28,7 @@ class Outcome:
     outdated: dict[Number, float] = field(default_factory=dict)
     current: list[Number] = field(default_factory=list)
     sentences: int = 0
+    bindings: Bindings | None = None
 
     def passes(self, strict: bool = False) -> bool:
         return not (self.red or self.failures or (strict and self.unverified))
@@ -53,7 +55,7 @@ def _check(outcome: Outcome, path: Path, tier: str | None, root: Path | None) ->
     if not bindings_path(path).is_file():
         raise Unbacked(f"{shown(bindings_path(path))} is not there. Run `paperspec bind {outcome.name}`.")
     bindings = read_bindings(bindings_path(path))
-    outcome.tier = bindings.tier
+    outcome.tier, outcome.bindings = bindings.tier, bindings
     if tier not in (None, bindings.tier):
         raise Unbacked(
             f"{shown(bindings.path)}: the paper rests on the tier {bindings.tier}, not {tier}. "
@@ -68,6 +70,7 @@ def _check(outcome: Outcome, path: Path, tier: str | None, root: Path | None) ->
         bound[number] = Binding("number", key, address=address or Address(key))
     used = [binding for binding in (*bound.values(), *sentences) if binding.address.claim]
     sound = _sound_claims(outcome, evidence, used)
+    reordered = _reordered(numbers)
     for number in paper.numbers:
         binding, place = bound.get(number), paper.place(number.digits[0])
         if binding is None:
@@ -76,10 +79,11 @@ def _check(outcome: Outcome, path: Path, tier: str | None, root: Path | None) ->
                 "Run `paperspec bind`."
             )
         elif binding.kind == "unverified":
-            cell = f"{' / '.join(filter(None, binding.table))}: " if binding.table else ""
             note = f": {binding.note}" if binding.note else ""
-            outcome.unverified.append(f"{place}: unverified {number.text}, in “{cell}{binding.text}”{note}")
+            outcome.unverified.append(f"{place}: unverified {number.text}, in “{binding.words}”{note}")
         elif binding.address.claim in sound and (problem := _number(outcome, evidence, binding, number)):
+            if number in reordered and outcome.outdated.pop(number, None) is not None:
+                problem += ". If places with the same words changed order, reorder their entries too."
             outcome.failures.append(f"{place}: printed {number.bound}{number.text}, {problem}")
     for binding, passage in sentences.items():
         if binding.address.claim in sound:
@@ -90,21 +94,41 @@ def _check(outcome: Outcome, path: Path, tier: str | None, root: Path | None) ->
     for binding in bindings.entries:
         if binding.address.claim and binding not in numbers and binding not in sentences:
             outcome.failures.append(
-                f"{bindings.place(binding)}: “{binding.text}” lost its place in the paper. Run "
+                f"{bindings.place(binding)}: “{binding.words}” lost its place in the paper. Run "
                 "`paperspec bind` to find it again, or edit or delete this entry."
             )
     if not used:
         outcome.failures.append(f"{shown(bindings.path)}: nothing is bound, so nothing was checked.")
 
 
+def _reordered(numbers: dict[Binding, Number]) -> set[Number]:
+    """Places with the same words that hold each other's numbers. Each may be right where it now stands."""
+    alike: dict[Anchor, dict[Number, str]] = defaultdict(dict)
+    for binding, number in numbers.items():
+        if printed(binding) != number.text:
+            alike[Anchor.of(binding)][number] = printed(binding)
+    return {
+        number
+        for was in alike.values()
+        if sorted(was.values()) == sorted(number.text for number in was)
+        for number in was
+    }
+
+
 def _sound_claims(outcome: Outcome, evidence: Evidence, used: list[Binding]) -> set[str]:
-    troubled: dict[str, list[str]] = defaultdict(list)
+    sound, rerun, gone = set(), [], []
     for claim in dict.fromkeys(binding.address.claim for binding in used):
-        troubled[evidence.trouble(claim)].append(claim)
-    sound = set(troubled.pop("", ()))
-    outcome.red += [f"{claim} {trouble}" for trouble, claims in troubled.items() for claim in claims]
-    if troubled:
-        outcome.red[-1] += f"\nRun `pytest specs/ -m {outcome.tier}` until these claims are green."
+        if not (trouble := evidence.trouble(claim)):
+            sound.add(claim)
+        elif cause := why_removed(evidence.root, outcome.tier, claim):
+            gone.append(f"{claim} is no longer a claim of the tier {outcome.tier}: {cause}")
+        else:
+            rerun.append(f"{claim} {trouble}")
+    if rerun:
+        rerun[-1] += f"\nSettle these causes, then run `pytest specs/ -m {outcome.tier}`."
+    if gone:
+        gone[-1] += "\nRestore these claims, or edit or delete their entries in the bindings."
+    outcome.red += rerun + gone
     return sound
 
 
@@ -119,7 +143,9 @@ def _number(outcome: Outcome, evidence: Evidence, binding: Binding, number: Numb
     if binding.verdict and (problem := _verdict(evidence, binding, binding.verdict)):
         return f"which {problem}"
     if entry.verdict in NO_FINDING and not binding.verdict:
-        return f"but {entry.id} is {entry.verdict}, and backs no finding"
+        return (
+            f"but {entry.id} is {entry.verdict}, and backs no finding{entry.reason and f': {entry.reason}'}"
+        )
     try:
         measured = evidence.value(binding.address)
     except Unbacked as error:
@@ -127,7 +153,9 @@ def _number(outcome: Outcome, evidence: Evidence, binding: Binding, number: Numb
     if number.agrees(measured):
         outcome.current.append(number)
         return ""
-    outcome.outdated[number] = measured
+    # A row's label says which figures the row holds, so another label is no outdated value.
+    if binding.address.column not in (entry.table or {}).get("by", ()):
+        outcome.outdated[number] = measured
     return f"measured {_as_printed(number, measured)} ({binding.address})"
 
 

@@ -30,6 +30,8 @@ class Passage:
     numbers: list[Number]
     cell: tuple[str, str] | None = None
     """Its row's label and its column's heading."""
+    short_cell: tuple[str, str] | None = None
+    """The same without the columns that tell rows of one label apart. An entry may give either."""
 
     @property
     def is_value(self) -> bool:
@@ -147,7 +149,26 @@ def _grid(head: list[list[Passage]], body: list[list[Passage]], caption: str, cl
         labels.append(_joined([group, *above]))
         for index, cell in enumerate(row):
             cell.cell = ("" if index < label_columns else labels[-1], headings[index])
+    _tell_rows_apart(body, columns, label_columns, labels)
     return Grid(head, body, label_columns, labels, headings, caption, claim)
+
+
+def _tell_rows_apart(
+    body: list[list[Passage]], columns: list[list[Passage]], first: int, labels: list[str]
+) -> None:
+    """Under `Method | Layer | Score` a method has several rows, and the layer is part of their labels."""
+    last = first
+    while 0 < last < len(columns) - 1 and len(set(labels)) < len(labels) == len(columns[last]):
+        texts = [cell.text for cell in columns[last]]
+        decimals = any(cell.is_value and cell.numbers[0].decimals for cell in columns[last])
+        if decimals and len(set(texts)) == len(texts):
+            break  # Results, by the look of them.
+        labels = [_joined([label, text]) for label, text in zip(labels, texts, strict=True)]
+        last += 1
+    for row, label in zip(body, labels, strict=True) if last > first else ():
+        for index, cell in enumerate(row):
+            if cell.cell and not cell.short_cell and index >= first:
+                cell.short_cell, cell.cell = cell.cell, ("" if index < last else label, cell.cell[1])
 
 
 def _joined(texts: list[str]) -> str:

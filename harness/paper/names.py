@@ -29,6 +29,20 @@ def stems(text: str) -> tuple[str, ...]:
     return tuple(stem(found[1]) for found in WORD.finditer(text) if found[1])
 
 
+@lru_cache(maxsize=4096)
+def own_words(address: Address) -> frozenset[str]:
+    """The words of a figure's claim, model, row and column."""
+    return frozenset(stems(f"{address.claim.partition('/')[2]} {address.row} {address.column}")) - _FILLER
+
+
+def ledger_words(evidence: Evidence) -> frozenset[str]:
+    """The words of every claim, model, row and column."""
+    names = set()
+    for claim, entry in evidence.ledger.claims.items():
+        names |= {claim.partition("/")[2], *evidence.rows(claim), *(entry.table or {}).get("columns", ())}
+    return frozenset(word for name in names for word in stems(name)) - _FILLER
+
+
 @dataclass(frozen=True)
 class Axis:
     """One way in which a family's figures differ: by model, by a label of the row, or by column."""

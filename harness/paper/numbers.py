@@ -60,14 +60,17 @@ class Number:
         return -int(self.mantissa.as_tuple().exponent)
 
     @property
+    def value(self) -> Decimal:
+        return self.mantissa.scaleb(self.exponent + self.power)
+
+    @property
     def significant(self) -> int:
         return len("".join(map(str, self.mantissa.as_tuple().digits)).strip("0"))
 
     def agrees(self, measured: float) -> bool:
         if self.flag is not None or isinstance(measured, bool):
             return self.flag is measured
-        printed = self.mantissa.scaleb(self.exponent + self.power)
-        gap = Decimal(repr(measured)) - printed
+        gap = Decimal(repr(measured)) - self.value
         # A tie may round either way, and the float behind it may lie a hair to one side.
         half = Decimal("0.500000001").scaleb(self.exponent + self.power - self.decimals)
         if not self.bound:

@@ -9,12 +9,12 @@ bindings:
   claim: paper/steering_helps
   row: steered
   column: accuracy
-- number: accuracy of steered answers is 80% (<<16>>/20).
+- number: The accuracy of steered answers is 80% (<<16>>/20).
   claim: paper/steering_helps
   row: steered
   column: accuracy
   part: successes
-- number: of steered answers is 80% (16/<<20>>).
+- number: The accuracy of steered answers is 80% (16/<<20>>).
   claim: paper/steering_helps
   row: steered
   column: accuracy

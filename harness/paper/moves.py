@@ -1,0 +1,107 @@
+"""Follows an entry to its reworded sentence or relabelled cell, unless that is about something else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from harness.paper.anchors import AFTER, BEFORE, Anchor, Places, Words, parts, printed
+from harness.paper.bindings import Binding
+from harness.paper.evidence import Evidence
+from harness.paper.names import WORD, ledger_words, own_words, stem, stems
+from harness.paper.numbers import Number
+
+_NEGATIONS = frozenset(stems("no non not never without"))
+
+
+@dataclass
+class Moves:
+    made: dict[Number, Binding] = field(default_factory=dict)
+    refused: dict[Number, tuple[Binding, str]] = field(default_factory=dict)
+    """With the reason."""
+
+
+def find_moves(places: Places, evidence: Evidence, lost: list[Binding], new: list[Number]) -> Moves:
+    names = ledger_words(evidence) | _NEGATIONS if lost else frozenset()
+    pairs = sorted(_alike(places, lost, new), key=lambda pair: -pair[0])
+    judged = [
+        (binding, number, _other_subject(places, names, binding, number)) for _, binding, number in pairs
+    ]
+    moves, taken = Moves(), set()
+    for binding, number, reason in sorted(judged, key=lambda pair: bool(pair[2])):
+        if binding not in taken and number not in moves.made and number not in moves.refused:
+            taken.add(binding)
+            if reason:
+                moves.refused[number] = binding, reason
+            else:
+                moves.made[number] = binding
+    return moves
+
+
+def _alike(places: Places, lost: list[Binding], new: list[Number]) -> Iterator[tuple[float, Binding, Number]]:
+    """The number is unchanged, and at least half of the words remain."""
+    by_text: dict[str, list[Number]] = {}
+    for number in new:
+        by_text.setdefault(number.text, []).append(number)
+    for binding in (binding for binding in lost if binding.kind != "sentence"):
+        was = _vocabulary(Anchor.of(binding))
+        for number in by_text.get(printed(binding), ()):
+            now = _vocabulary(places.around[number])
+            # A name that changed (7B for 14B) makes it another number, however alike the rest.
+            renamed = all(any(c.isdigit() for word in side for c in word) for side in (was - now, now - was))
+            if was and not renamed and 2 * len(was & now) >= len(was):
+                yield len(was & now) / len(was | now), binding, number
+
+
+def _vocabulary(anchor: Anchor) -> set[str]:
+    labels = (word for label in anchor.cell for word in label)
+    near = (*labels, *anchor.before[-2 * BEFORE :], *anchor.after[: 2 * AFTER])
+    return {word for word in near if not word.startswith("#")}
+
+
+def _other_subject(places: Places, names: frozenset[str], binding: Binding, number: Number) -> str:
+    """Why the edited words may be about another figure, if they may."""
+    if binding.kind != "number":
+        return ""
+    (before, _, after), (left, right) = parts(binding), places.sides(number)
+    labels = zip(binding.table or ("", ""), places.quote(number)[1] or ("", ""), strict=True)
+    edits = [
+        _edit(stems(before)[::-1], stems(left)[::-1], BEFORE),
+        _edit(stems(after), stems(right), AFTER),
+        *(_edit(stems(was), stems(now), 0) for was, now in labels),
+    ]
+    gone, come, nearby = ({word for edit in edits for word in edit[index]} for index in range(3))
+    own = own_words(binding.address)
+    rivals = come & names - own
+    if not any(map(_is_number, own)):
+        rivals = {word for word in rivals if not _is_number(word)}
+    if rivals:
+        return f"it now says {_spelled(rivals, left, right, *places.quote(number)[1] or ())}"
+    if dropped := gone & own - nearby:
+        return f"it no longer says {_spelled(dropped, before, after, *binding.table or ())}"
+    return ""
+
+
+def _edit(was: Words, now: Words, usual: int) -> tuple[list[str], list[str], list[str]]:
+    """The words that went, those that came, and those that may have come. Both run away from the number.
+
+    A quotation of the `usual` length was cut short, so what lies beyond it may always have been there.
+    """
+    cut = 0 < usual <= len(was)
+    now = now[: len(was) + 2 * usual] if cut else now
+    gone, come, nearby = list[str](), list[str](), list[str]()
+    for tag, start, end, first, last in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
+        if tag != "equal":
+            gone += was[start:end]
+            nearby += now[first:last]
+            beyond = cut and end == len(was) and last == len(now)
+            come += now[first:last][: 2 * (end - start) if beyond else None]
+    return gone, come, nearby
+
+
+def _is_number(word: str) -> bool:
+    return word.lstrip("-").replace(".", "").isdigit()
+
+
+def _spelled(wanted: set[str], *texts: str) -> str:
+    said = (found[1] for text in texts for found in WORD.finditer(text) if found[1])
+    return ", ".join(dict.fromkeys(f"“{word}”" for word in said if stem(word) in wanted))
