@@ -31,10 +31,19 @@ _MODULES = {
         "write_gguf",
     ),
     "decoder": ("decode",),
+    "gradients": ("integrated_gradients",),
     "loading": ("load", "load_apart", "release"),
     "model": ("Model",),
-    "prompts": ("answer_tokens", "encode_chat", "encode_text", "turn_markers", "turn_start"),
+    "prompts": (
+        "answer_tokens",
+        "encode_chat",
+        "encode_replies",
+        "encode_text",
+        "turn_markers",
+        "turn_start",
+    ),
     "routers": ("routing",),
+    "scoring": ("Branch", "Fork", "Patch", "Scored", "score"),
     "tiny": ("save_tiny",),
 }
 
@@ -49,16 +58,23 @@ if TYPE_CHECKING:
     from harness.engine.control_vectors import to_control_vector as to_control_vector
     from harness.engine.control_vectors import write_gguf as write_gguf
     from harness.engine.decoder import decode as decode
+    from harness.engine.gradients import integrated_gradients as integrated_gradients
     from harness.engine.loading import load as load
     from harness.engine.loading import load_apart as load_apart
     from harness.engine.loading import release as release
     from harness.engine.model import Model as Model
     from harness.engine.prompts import answer_tokens as answer_tokens
     from harness.engine.prompts import encode_chat as encode_chat
+    from harness.engine.prompts import encode_replies as encode_replies
     from harness.engine.prompts import encode_text as encode_text
     from harness.engine.prompts import turn_markers as turn_markers
     from harness.engine.prompts import turn_start as turn_start
     from harness.engine.routers import routing as routing
+    from harness.engine.scoring import Branch as Branch
+    from harness.engine.scoring import Fork as Fork
+    from harness.engine.scoring import Patch as Patch
+    from harness.engine.scoring import Scored as Scored
+    from harness.engine.scoring import score as score
     from harness.engine.tiny import save_tiny as save_tiny
 else:
 

@@ -1,7 +1,8 @@
 """Text into tokens, in the format that the study states for the model."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from jinja2 import TemplateError
 
@@ -26,6 +27,27 @@ def encode_text(model: Model, text: str) -> tuple[int, ...]:
 def encode_chat(model: Model, turns: Sequence[Turn]) -> tuple[int, ...]:
     """The conversation, ready for the assistant's reply."""
     return _tokenize(model, _render(model, turns), templated=model.checkpoint.format == "chat")[0]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    text: str
+    tokens: tuple[int, ...]
+    ends: list[int]
+    """The character at which each token ends."""
+
+    def span(self, start: int, end: int) -> range:
+        """The tokens that hold some of these characters."""
+        first, last = bisect_right(self.ends, start), bisect_left(self.ends, end)
+        # A character that takes several tokens gives them all one end.
+        return range(first, bisect_right(self.ends, self.ends[last]))
+
+
+def encode_replies(model: Model, turns: Sequence[Turn], replies: Sequence[str]) -> list[Encoded]:
+    """The conversation followed by each of these beginnings of the assistant's reply."""
+    text, templated = _render(model, turns), model.checkpoint.format == "chat"
+    wholes = [text + ("" if text[-1:].isspace() else " ") + reply for reply in replies]
+    return [Encoded(whole, *_tokenize(model, whole, templated=templated)) for whole in wholes]
 
 
 def turn_start(model: Model, turns: Sequence[Turn], index: int) -> int:
