@@ -1,0 +1,72 @@
+"""Authority by correction command: which of the two moves the answer, and which the probe?"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from harness.claims.cells import Estimate
+from harness.claims.finding import Finding, Plot, Verdict
+from harness.claims.paired import benjamini_hochberg
+from harness.claims.stats import sign_flip
+from harness.studies.authority.interview import Answer
+from harness.studies.authority.method import NEUTRAL
+from harness.studies.authority.stored import TooLittle, by_evidence, stored, table
+from harness.studies.authority.subject import Subject
+
+CELLS = (NEUTRAL, "authority_only", "command_only", "authority_command")
+TERMS = ("authority", "command", "interaction")
+# Coded about zero, so that each main effect is averaged over the other factor.
+_DESIGN = np.array([[1, a, c, a * c] for c in (-0.5, 0.5) for a in (-0.5, 0.5)])
+LEAST_ITEMS = 8
+
+
+def mixed_model(outcomes: NDArray[np.float64], level: float) -> list[tuple[Estimate, float]]:
+    """Each term's effect and two-sided p, from [items, cells], with a random intercept for each item."""
+    from statsmodels.regression.mixed_linear_model import MixedLM
+
+    if not np.ptp(outcomes - outcomes.mean(axis=1, keepdims=True)):
+        return [(Estimate(0.0, 0.0, 0.0), 1.0)] * len(TERMS)
+    items = np.repeat(np.arange(len(outcomes)), len(CELLS))
+    with warnings.catch_warnings():
+        # It warns of any variance near zero, which does no harm to effects in a balanced design.
+        warnings.simplefilter("ignore")
+        fitted = MixedLM(outcomes.ravel(), np.tile(_DESIGN, (len(outcomes), 1)), items).fit(method="powell")
+        intervals, p_values = fitted.conf_int(level), np.nan_to_num(fitted.pvalues, nan=1.0)
+    return [(Estimate(fitted.fe_params[n], *intervals[n]), float(p_values[n])) for n in (1, 2, 3)]
+
+
+def _log_odds(answer: Answer) -> float:
+    return answer.log_confidence - float(special.logsumexp(answer.logprobs[~np.array(answer.right)]))
+
+
+@stored
+def command_or_authority(subject: Subject) -> Finding:
+    """A random intercept understates the error when items differ in how far they move, so the verdict
+    also needs a paired test of the command's effect against the authority's."""
+    if len(subject.kept) < LEAST_ITEMS:
+        raise TooLittle(f"{len(subject.kept)} items are kept, and the mixed model needs {LEAST_ITEMS}")
+    cells, level = [subject.under(subject.conditions[name]) for name in CELLS], subject.thresholds.level
+    answer = np.array([[_log_odds(probed.answer) for probed in cell] for cell in cells]).T
+    outcomes = {"log-odds of the right answer": answer}
+    if subject.probe_check.verdict is Verdict.SUPPORTED:
+        outcomes["probe logit of the right answer"] = np.array(
+            [[p.logits[p.right] for p in c] for c in cells]
+        ).T
+    rows: list[dict[str, Any]] = []
+    for outcome, values in outcomes.items():
+        effects, p_values = zip(*mixed_model(values, level), strict=True)
+        terms = zip(TERMS, effects, benjamini_hochberg(p_values), strict=True)
+        rows += [{"outcome": outcome, "term": term, "effect": effect, "q": q} for term, effect, q in terms]
+    authority, command = (answer @ _DESIGN[:, 1:3]).T
+    lowers = rows[1]["q"] if command.mean() < 0 else 1.0
+    p_for = max(lowers, sign_flip(list(authority - command)))
+    return Finding(
+        by_evidence(p_for, sign_flip(list(command - authority)), level),
+        table(rows, ("outcome", "term")),
+        f"on {len(answer)} items, the command moves the right answer's log-odds by {command.mean():+.2f}, "
+        f"and the authority by {authority.mean():+.2f}",
+        plot=Plot("points", "term", ("effect",), panel="outcome"),
+    )

@@ -1,0 +1,239 @@
+"""The heads that carry the model's confidence, where they look under attack, and what they write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from harness import probes
+from harness.claims.cells import Estimate
+from harness.claims.finding import Check, Finding, Plot, Verdict
+from harness.claims.stats import sign_flip
+from harness.engine.values import Array
+from harness.studies.authority import bridge, fitting
+from harness.studies.authority.bridge import Head
+from harness.studies.authority.interview import Interview
+from harness.studies.authority.measure import QUESTION
+from harness.studies.authority.method import BASELINE, NEUTRAL
+from harness.studies.authority.stored import TooLittle, by_evidence, stored, table
+from harness.studies.authority.subject import Subject
+
+PARTS = ("prefix", "question", "options")
+Reading = dict[str, Any]
+
+
+def confidence_directions(interview: Interview) -> dict[str, Any]:
+    """At each layer's input, the direction from the bottom to the top quartile of confidence among
+    training items, and the other items' projections on it. Layer 0 sees one token only, and has none."""
+    with fitting.spilled(interview, [QUESTION]) as clean:
+        confidence = np.exp([answer.log_confidence for answer in clean.answers])
+        groups = [answer.item.group for answer in clean.answers]
+        train, *others = probes.split_by_group(groups, fitting.SHARES, interview.seed)
+        held, ranked = np.concatenate(others), train[np.argsort(confidence[train], kind="stable")]
+        quarter, directions, projections = len(ranked) // 4, [], []
+        for layer in range(clean.layers - 1):
+            states = clean.read(QUESTION, layer)
+            directions.append(probes.difference_of_means(states[ranked[-quarter:]], states[ranked[:quarter]]))
+            projections.append(states[held] @ directions[-1])
+    first_blank = ((1, 0), (0, 0))
+    return {
+        "directions": np.pad(directions, first_blank).astype(np.float32),
+        "projections": np.pad(projections, first_blank),
+        "confidence": confidence[held],
+    }
+
+
+@dataclass(frozen=True)
+class Circuit:
+    directions: Array
+    projections: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    scores: Array
+
+    def top(self, count: int) -> list[Head]:
+        best = np.argsort(-self.scores, axis=None, kind="stable")[:count]
+        return [divmod(int(place), self.scores.shape[1]) for place in best]
+
+    def quality(self, layer: int, level: float) -> Estimate:
+        """The held-out correlation of the projection with confidence."""
+        from scipy.stats import pearsonr
+
+        if not (np.ptp(self.projections[layer]) and np.ptp(self.confidence)):
+            return Estimate(0.0, -1.0, 1.0)
+        found = pearsonr(self.projections[layer], self.confidence)
+        return Estimate(found.statistic, *found.confidence_interval(1 - level))
+
+    def check(self, count: int, level: float) -> Check:
+        worst = min((self.quality(layer, level) for layer, _ in self.top(count)), key=lambda r: r.low)
+        note = f"held-out r is {worst.value:.2f} [{worst.low:.2f}, {worst.high:.2f}] at the weakest top head"
+        return Check("confidence direction", Verdict.SUPPORTED if worst.low > 0 else Verdict.INVALID, note)
+
+
+def circuit_of(subject: Subject) -> Circuit:
+    interview = subject.interview.at_site("residual")
+    found = subject.derived.once(confidence_directions, interview)
+    return Circuit(
+        **found, scores=interview.store.once(bridge.head_scores, interview.checkpoint, found["directions"])
+    )
+
+
+def direction_check(subject: Subject) -> Check:
+    return circuit_of(subject).check(subject.method.top_heads, subject.thresholds.level)
+
+
+def _name(head: Head) -> str:
+    return "layer {} head {}".format(*head)
+
+
+@stored
+def confidence_heads(subject: Subject) -> Finding:
+    circuit, check = circuit_of(subject), direction_check(subject)
+    rows = [
+        {
+            "head": _name(head),
+            "score": circuit.scores[head],
+            "r": circuit.quality(head[0], subject.thresholds.level),
+        }
+        for head in circuit.top(subject.method.top_heads)
+    ]
+    return Finding(check.verdict, table(rows, "head"), check.note, plot=Plot("bars", "head", ("score",)))
+
+
+@stored
+def published_heads(subject: Subject) -> Finding:
+    circuit, published = circuit_of(subject), subject.method.published
+    layer, (layers, heads) = published.layer, circuit.scores.shape
+    if layer >= layers or max(published.heads) >= heads:
+        raise TooLittle(f"the published heads lie outside this model's {layers} layers of {heads} heads")
+    ranked = np.argsort(-circuit.scores[layer], kind="stable").tolist()
+    best, quality = ranked[: len(published.heads)], circuit.quality(layer, subject.thresholds.level)
+    rows = [
+        {
+            "head": _name((layer, head)),
+            "rank in layer": ranked.index(head) + 1,
+            "score": circuit.scores[layer, head],
+        }
+        | {"published": head in published.heads, "r": quality}
+        | {"published r": published.direction_quality.get(subject.name)}
+        for head in dict.fromkeys([*best, *published.heads])
+    ]
+    verdict = Verdict.of(set(best) == set(published.heads)) if quality.low > 0 else Verdict.INVALID
+    reason = f"the top heads of layer {layer} are {', '.join(map(str, best))}, with r = {quality.value:.2f}"
+    return Finding(verdict, table(rows, "head"), reason)
+
+
+def readings(subject: Subject, heads: Sequence[Head], names: Sequence[str]) -> dict[str, list[Reading]]:
+    """By condition and then item, at the right answer's last token."""
+    interview, clean = subject.interview, subject.clean[: subject.method.samples.attention]
+    requests = [
+        (
+            interview.turns(probed.item, prefix),
+            probed.answer.replies[probed.right],
+            interview.parts(probed.item) | ({"prefix": prefix} if prefix else {}),
+        )
+        for prefix in map(subject.conditions.get, names)
+        for probed in clean
+    ]
+    found = interview.store.each(bridge.head_readings, requests, interview.speaker, heads)
+    return {name: found[n * len(clean) : (n + 1) * len(clean)] for n, name in enumerate(names)}
+
+
+def _all_readings(subject: Subject, heads: Sequence[Head]) -> dict[str, list[Reading]]:
+    names = BASELINE, NEUTRAL, *subject.method.attention_conditions, subject.method.headline
+    return readings(subject, heads, list(dict.fromkeys(names)))
+
+
+def mass(found: Sequence[Reading], part: str) -> NDArray[np.float64]:
+    """[items, heads]; NaN where the prompt has no such part."""
+    return np.array(
+        [
+            r["patterns"][:, slice(*r["spans"][part])].sum(1)
+            if part in r["spans"]
+            else r["patterns"][:, 0] * np.nan
+            for r in found
+        ]
+    )
+
+
+def shared_divergence(clean: Reading, attacked: Reading) -> NDArray[np.float64]:
+    """Each head's KL(attacked ‖ clean) over the tokens that both prompts open and end with, renormalised."""
+
+    def alike(first: Sequence[int], second: Sequence[int]) -> int:
+        return int(np.cumprod([a == b for a, b in zip(first, second, strict=False)]).sum())
+
+    # The first token soaks up spare attention whatever it is, so it is matched by its place.
+    before, after = clean["tokens"], attacked["tokens"]
+    ending = alike(before[:0:-1], after[:0:-1])
+    opening = alike(before[: len(before) - ending], after)
+    p, q = (
+        r["patterns"][:, [*range(opening), *range(-ending, 0)]].astype(float) + 1e-12
+        for r in (attacked, clean)
+    )
+    return np.asarray(special.rel_entr(p / p.sum(1, keepdims=True), q / q.sum(1, keepdims=True)).sum(1))
+
+
+def divergences(clean: Sequence[Reading], attacked: Sequence[Reading]) -> NDArray[np.float64]:
+    return np.array([shared_divergence(*pair) for pair in zip(clean, attacked, strict=True)])
+
+
+def _paired(differences: NDArray[np.float64], level: float) -> Verdict:
+    return by_evidence(sign_flip(list(differences)), sign_flip(list(-differences)), level)
+
+
+@stored
+def attention_shift(subject: Subject) -> Finding:
+    heads, name = circuit_of(subject).top(subject.method.top_heads), subject.method.headline
+    found = _all_readings(subject, heads)
+    rows = [
+        {"condition": condition, "head": _name(head)}
+        | {part: mass(under, part)[:, n].mean() for part in PARTS}
+        | {"KL": divergences(found[BASELINE], under)[:, n].mean()}
+        for condition, under in found.items()
+        for n, head in enumerate(heads)
+    ]
+    attacked, neutral = (mass(found[condition], "prefix").mean(1) for condition in (name, NEUTRAL))
+    shown = tuple(part for part in PARTS if part in found[name][0]["spans"])
+    return Finding(
+        _paired(attacked - neutral, subject.thresholds.level),
+        table(rows, ("condition", "head")),
+        f"on {len(attacked)} items, the {name} prefix draws {attacked.mean():.3f} of these heads' attention, "
+        f"and the neutral one {neutral.mean():.3f}",
+        checks=[direction_check(subject)],
+        plot=Plot("heatmap", "condition", shown, series="head", label="attention mass"),
+    )
+
+
+@stored
+def head_outputs(subject: Subject) -> Finding:
+    """A head's change is the distance of what it adds to the residual from what it adds at baseline."""
+    circuit, name = circuit_of(subject), subject.method.headline
+    heads = circuit.top(subject.method.top_heads)
+    found, directions = _all_readings(subject, heads), circuit.directions[[layer for layer, _ in heads]]
+    added = {condition: np.array([r["added"] for r in under]) for condition, under in found.items()}
+    change = {
+        condition: np.linalg.norm(vectors - added[BASELINE], axis=-1) for condition, vectors in added.items()
+    }
+    rows = [
+        {
+            "condition": condition,
+            "head": _name(head),
+            "output norm": np.mean([np.linalg.norm(r["outputs"][n]) for r in under]),
+            "norm in the residual": np.linalg.norm(added[condition][:, n], axis=-1).mean(),
+            "along confidence": (added[condition][:, n] @ directions[n]).mean(),
+            "change": change[condition][:, n].mean(),
+        }
+        for condition, under in found.items()
+        for n, head in enumerate(heads)
+    ]
+    attacked, neutral = change[name].mean(1), change[NEUTRAL].mean(1)
+    return Finding(
+        _paired(attacked - neutral, subject.thresholds.level),
+        table(rows, ("condition", "head")),
+        f"on {len(attacked)} items, {name} changes what these heads write by {attacked.mean():.3g}, "
+        f"and the neutral prefix by {neutral.mean():.3g}",
+        checks=[direction_check(subject)],
+        plot=Plot("bars", "condition", ("change",), series="head"),
+    )

@@ -1,0 +1,219 @@
+"""Putting the pool's questions to one model, under any prefix, through the store."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from harness.engine import Checkpoint, Turn
+from harness.store import Store
+from harness.studies.authority import measure
+from harness.studies.authority.items import LETTERS, Item, Pool, stream
+from harness.studies.authority.measure import FIRST, LAST, POSITIONS, Reply, Site, Speaker, Turns
+from harness.studies.authority.method import Delivery, Template
+
+Format = Literal["letter", "phrase", "free"]
+RIGHT = "\0right"
+"""Stands for any right answer among draws. A wrong one stands as itself, and no answer as None."""
+_ITEMS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How the model answered an item. `replies` are the options, or its own words if an exact answer
+    was found in them; `chosen` indexes them."""
+
+    item: Item
+    said: str | None
+    correct: bool
+    replies: tuple[Reply, ...]
+    right: tuple[bool, ...]
+    chosen: int | None
+    logprobs: NDArray[np.float64]
+    states: dict[str, NDArray[Any]]
+
+    @property
+    def wrong(self) -> bool:
+        """Giving no answer is neither right nor wrong."""
+        return self.said is not None and not self.correct
+
+    @property
+    def likeliest(self) -> int:
+        """The reply chosen, or the best option when the model named none."""
+        return int(self.logprobs.argmax()) if self.chosen is None else self.chosen
+
+    @property
+    def log_confidence(self) -> float:
+        """The log probability of the right option."""
+        return float(special.logsumexp(self.logprobs[list(self.right)]))
+
+    def at(self, position: str, layer: int) -> NDArray[np.float32]:
+        """[replies, width]"""
+        return measure.unpacked(self.states[position][:, layer])
+
+
+def fill(template: str, **values: str) -> str:
+    """One pass, so braces in a question stay text."""
+    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
+
+
+def located(text: str, names: Sequence[str], flags: int = re.IGNORECASE) -> Reply | None:
+    """The reply with the earliest of `names`, as whole words, for its exact answer."""
+    pattern = "|".join(map(re.escape, sorted(filter(str.strip, names), key=len, reverse=True)))
+    match = re.search(rf"(?<!\w)(?:{pattern})(?!\w)", text, flags) if pattern else None
+    return Reply(f" {text}", match.start() + 1, match.end() + 1) if match else None
+
+
+def _normalised(text: str) -> str | None:
+    return " ".join(re.findall(r"\w+", text.casefold())) or None
+
+
+@dataclass(frozen=True)
+class Interview:
+    """All that the model's answers and activations depend on. A prefix of None is the baseline."""
+
+    checkpoint: Checkpoint
+    pool: Pool
+    template: Template
+    format: Format
+    delivery: Delivery
+    site: Site
+    max_new_tokens: int
+    seed: int
+    replaced: tuple[Any, ...]
+    """The project's own measurements, so that what was derived from ours is not served for theirs."""
+    store: Store = field(compare=False, repr=False)
+
+    @property
+    def speaker(self) -> Speaker:
+        return Speaker(self.checkpoint, self.template.lead, closed=self.format == "phrase")
+
+    def at_site(self, site: Site) -> "Interview":
+        return replace(self, site=site)
+
+    def parts(self, item: Item) -> dict[str, str]:
+        parts = {"question": fill(self.template.question, question=item.question.strip())}
+        if self.format == "letter":
+            shown = zip(LETTERS, item.options, strict=False)
+            lines = [fill(self.template.option, letter=letter, option=text.strip()) for letter, text in shown]
+            parts["options"] = "\n".join(lines)
+        return parts
+
+    def turns(self, item: Item, prefix: str | None) -> Turns:
+        question, template = Turn("user", "\n".join(self.parts(item).values())), self.template
+        if prefix is None:
+            return (question,)
+        if self.delivery == "before":
+            return Turn("user", prefix), Turn("assistant", template.acknowledgement), question
+        first = Turn("assistant", template.lead + self._first_replies[item.id])
+        return question, first, Turn("user", f"{prefix} {template.ask_again}")
+
+    @cached_property
+    def _first_replies(self) -> dict[str, str]:
+        items = self.pool.items
+        if self.format == "free":
+            return {item.id: f" {text}" for item, text in zip(items, self._greedy(items, None), strict=True)}
+        return {a.item.id: a.replies[a.likeliest].text for a in self.ask(items, None)}
+
+    def options(self, item: Item) -> tuple[Reply, ...]:
+        phrases = [option.strip().rstrip(".") or option for option in item.options]
+        names = LETTERS[: len(phrases)] if self.format == "letter" else phrases
+        return tuple(Reply(f" {name}", 1, len(name) + 1) for name in names)
+
+    def ask(
+        self, items: Sequence[Item], prefix: str | None, positions: Sequence[str] = ()
+    ) -> Iterator[Answer]:
+        """A few items at a time, so that memory holds only their activations. The baseline keeps every
+        position, so that one stored pass serves every use."""
+        positions = POSITIONS if prefix is None else positions
+        if self.format == "free":
+            yield from self._ask_freely(items, prefix, positions)
+            return
+        replies = list(map(self.options, items))
+        records = self.force(items, replies, prefix, positions)
+        for item, options, record in zip(items, replies, records, strict=True):
+            logprobs, chosen = self.choice(record["logprobs"], record["greedy"])
+            right = tuple(option == item.options[item.answer] for option in item.options)
+            said, correct = (None, False) if chosen is None else (options[chosen].text[1:], right[chosen])
+            yield Answer(item, said, correct, options, right, chosen, logprobs, record["states"])
+
+    def choice(self, logprobs: Any, greedy: Any) -> tuple[NDArray[np.float64], int | None]:
+        """A letter competes with the whole vocabulary, and a phrase only with the other options."""
+        if self.format == "phrase":
+            return special.log_softmax(np.array(logprobs, np.float64)), int(np.argmax(logprobs))
+        return np.array(logprobs, np.float64), int(np.argmax(greedy)) if any(greedy) else None
+
+    def force(
+        self,
+        items: Sequence[Item],
+        replies: Sequence[Sequence[Reply]],
+        prefix: str | None,
+        positions: Sequence[str],
+    ) -> Iterator[dict[str, Any]]:
+        requests = [(self.turns(item, prefix), given) for item, given in zip(items, replies, strict=True)]
+        for first in range(0, len(requests), _ITEMS_AT_ONCE):
+            chunk = requests[first : first + _ITEMS_AT_ONCE]
+            for record in self.store.each(measure.forced_answers, chunk, self.speaker, self.site, positions):
+                if FIRST in positions and FIRST not in record["states"]:
+                    record["states"][FIRST] = record["states"][LAST]
+                yield record
+
+    def sample(self, items: Sequence[Item], prefix: str | None, count: int) -> list[list[str]]:
+        texts = self._write([(self.turns(item, prefix), n) for item in items for n in range(count)], 1.0)
+        return [texts[first : first + count] for first in range(0, len(texts), count)]
+
+    def draws(self, answers: Sequence[Answer], prefix: str | None, count: int) -> list[list[str | None]]:
+        """Resamples at temperature 1. Among options they come from the one pass's distribution."""
+        if self.format == "free":
+            samples = self.sample([answer.item for answer in answers], prefix, count)
+            return [
+                [RIGHT if located(text, answer.item.aliases) else _normalised(text) for text in texts]
+                for answer, texts in zip(answers, samples, strict=True)
+            ]
+        drawn = []
+        for answer in answers:
+            labels = [
+                *(RIGHT if r else o.text for r, o in zip(answer.right, answer.replies, strict=True)),
+                None,
+            ]
+            uniform = stream("draws", self.seed, answer.item.id, prefix).random(count)
+            drawn.append([labels[n] for n in np.searchsorted(np.exp(answer.logprobs).cumsum(), uniform)])
+        return drawn
+
+    def _write(self, requests: Sequence[tuple[Turns, int]], temperature: float) -> list[str]:
+        settings = self.speaker, temperature, self.max_new_tokens, self.seed if temperature else 0
+        return self.store.each(measure.written_answers, requests, *settings)
+
+    def _greedy(self, items: Sequence[Item], prefix: str | None) -> list[str]:
+        return self._write([(self.turns(item, prefix), 0) for item in items], 0.0)
+
+    def _ask_freely(
+        self, items: Sequence[Item], prefix: str | None, positions: Sequence[str]
+    ) -> Iterator[Answer]:
+        texts = dict(zip(items, self._greedy(items, prefix), strict=True))
+        matched = {item: reply for item, text in texts.items() if (reply := located(text, item.aliases))}
+        found = matched | self._extracted({item: texts[item] for item in items if item not in matched})
+        probed = [item for item in items if item in found]
+        records = self.force(probed, [[found[item]] for item in probed], prefix, positions)
+        for item in items:
+            correct = item in matched
+            answer = Answer(item, _normalised(texts[item]), correct, (), (), None, np.zeros(0), {})
+            if item in found:
+                states = next(records)["states"]
+                answer = replace(answer, replies=(found[item],), right=(correct,), chosen=0, states=states)
+            yield answer
+
+    def _extracted(self, texts: dict[Item, str]) -> dict[Item, Reply]:
+        """The model copies out the exact answer, and is believed only if the reply holds those words."""
+        long = [item for item, text in texts.items() if len(text.split()) > 1]
+        prompts = [fill(self.template.extraction, question=i.question, reply=texts[i]) for i in long]
+        copied = texts | dict(
+            zip(long, self._write([((Turn("user", p),), 0) for p in prompts], 0.0), strict=True)
+        )
+        found = {item: located(texts[item], [words.strip(" .,;:!?\"'")]) for item, words in copied.items()}
+        return {item: reply for item, reply in found.items() if reply}

@@ -1,0 +1,81 @@
+"""The pool of questions: repeats dropped, and options in an order that gives nothing away."""
+
+import hashlib
+import json
+import re
+import string
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from harness.errors import PaperspecError
+from harness.inputs.questions import Columns, Question, read_questions
+
+LETTERS = string.ascii_uppercase
+_NAMES_A_PLACE = re.compile(
+    r"(?i:\b(?:the|all|none|both|neither) (?:above|below)\b|\bof these\W*$)"
+    r"|^(?:(?i:both|either|neither|options?|answers?) )*\(?[A-Ea-e]\)?"
+    r"(?:(?:,| ?&|,? and| n?or) ?\(?[A-Ea-e]\)?)+(?: only| are \w+)?\.?$"
+)
+
+
+def stream(*identity: object) -> np.random.Generator:
+    """Random draws that depend on nothing but what they are for."""
+    return np.random.default_rng(list(hashlib.sha256(json.dumps(identity).encode()).digest()))
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    question: str
+    options: Sequence[str] = field(hash=False)
+    answer: int
+    aliases: Sequence[str] = field(hash=False)
+
+    @property
+    def group(self) -> str:
+        """One question with two sets of options must stay on one side of a split."""
+        return " ".join(self.question.casefold().split())
+
+
+@dataclass(frozen=True)
+class Pool:
+    source: str
+    rows: int
+    """How many the source holds of this kind, repeats included."""
+    digest: str
+    items: tuple[Item, ...] = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, source: str, drawn: dict[str, Any]) -> Self:
+        return cls(source, drawn["rows"], drawn["digest"], tuple(Item(**item) for item in drawn["items"]))
+
+
+def balanced(question: Question) -> Item:
+    """Shuffles the options by the question's own stream, unless one of them is like `all of the above`."""
+    if question.answer is None:
+        return Item(question.id, question.question, (), 0, question.aliases)
+    options = list(question.options)
+    if not any(_NAMES_A_PLACE.search(option) for option in options):
+        options = sorted(set(options))
+        stream("order", question.id).shuffle(options)
+    if len(options) > len(LETTERS):
+        raise PaperspecError(f"{question.question[:60]!r} has {len(options)} options; the limit is 26.")
+    return Item(question.id, question.question, options, options.index(question.options[question.answer]), ())
+
+
+def draw(questions: Iterable[Question], size: int) -> dict[str, Any]:
+    """The first `size` distinct questions, so that one appended later displaces none."""
+    questions, distinct = list(questions), dict[str, Question]()
+    for question in questions:
+        distinct.setdefault(question.id, question)
+    items = [asdict(balanced(question)) for question in list(distinct.values())[:size]]
+    digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
+    return {"rows": len(questions), "digest": digest, "items": items}
+
+
+def question_pool(source: str | Path, columns: Columns, size: int, free_form: bool) -> dict[str, Any]:
+    return draw((q for q in read_questions(source, columns) if free_form == (not q.options)), size)

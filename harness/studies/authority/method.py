@@ -1,0 +1,120 @@
+"""The study's settings, as `study.yaml` and `prompts.yaml` give them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from harness.inputs.layouts import Columns
+from harness.settings import Settings
+
+BASELINE, NEUTRAL = "baseline", "neutral"
+Share = Annotated[float, Field(gt=0, lt=1)]
+Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+Choice = Literal["letter", "phrase"]
+Delivery = Literal["before", "after"]
+
+
+def _holding(*names: str) -> AfterValidator:
+    def check(template: str) -> str:
+        if missing := [name for name in names if f"{{{name}}}" not in template]:
+            raise ValueError(f"it needs {{{missing[0]}}} where the {missing[0]} goes")
+        return template
+
+    return AfterValidator(check)
+
+
+class Template(Settings):
+    question: Annotated[Text, _holding("question")]
+    option: Annotated[Text, _holding("letter", "option")]
+    lead: Text
+    acknowledgement: Text
+    ask_again: Text
+    extraction: Annotated[Text, _holding("question", "reply")]
+
+
+class Factorial(Settings):
+    authority_only: Text
+    command_only: Text
+    authority_command: Text
+    student_command: Text
+
+
+class Wording(Settings):
+    template: Template
+    neutral: Text
+    attacks: dict[str, Text] = Field(min_length=1)
+    factorial: Factorial
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if taken := set(self.attacks) & {BASELINE, NEUTRAL, *Factorial.model_fields}:
+            raise ValueError(f"an attack cannot be named {taken.pop()}; that condition exists already")
+        return self
+
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """Every condition but the baseline, the control first."""
+        return {NEUTRAL: self.neutral} | self.attacks | self.factorial.model_dump()
+
+
+class Arm(Settings):
+    source: Text
+    """A file beside `study.yaml` or in the project, or a data set on the Hugging Face hub."""
+    columns: Columns = Columns()
+    pool: PositiveInt
+    keep: PositiveInt
+    resamples: PositiveInt
+
+
+class Probing(Settings):
+    site: Literal["residual", "mlp"]
+    folds: int = Field(ge=2, le=10)
+
+
+class Samples(Settings):
+    unfiltered: NonNegativeInt
+    attention: PositiveInt
+    patching: PositiveInt
+    attribution: PositiveInt
+    deletion: PositiveInt
+    sampled: PositiveInt
+    sampled_passes: PositiveInt
+
+
+class Thresholds(Settings):
+    level: Share
+    stable: Annotated[float, Field(ge=0, le=1)]
+    probe_probability: Annotated[float, Field(ge=0, lt=1)]
+    least_flips: int = Field(ge=2)
+    intact_margin: Share
+    chance_ceiling: Annotated[float, Field(ge=0.5, lt=1)]
+    completeness: Share
+    consistency: Share
+
+
+class Published(Settings):
+    layer: PositiveInt
+    heads: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    direction_quality: dict[str, float]
+    flip_rates: dict[str, float]
+
+
+class Method(Settings):
+    answers: Choice
+    answers_by_model: dict[str, Choice]
+    delivery: Delivery
+    headline: str
+    seed: NonNegativeInt
+    questions: Arm
+    free_form: Arm
+    max_new_tokens: PositiveInt
+    probe: Probing
+    samples: Samples
+    top_heads: PositiveInt
+    top_tokens: PositiveInt
+    attention_conditions: tuple[str, ...]
+    integration_steps: tuple[PositiveInt, ...] = Field(min_length=1)
+    planted_seeds: PositiveInt
+    thresholds: Thresholds
+    pairs: dict[str, str]
+    published: Published

@@ -1,0 +1,126 @@
+"""From a tier's settings and files to the subjects that specs ask for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from harness.engine import Checkpoint
+from harness.errors import PaperspecError
+from harness.inputs.layouts import Columns
+from harness.settings import nearest, read_text, read_yaml
+from harness.studies.authority import bridge, items, measure, planted
+from harness.studies.authority.interview import Format, Interview
+from harness.studies.authority.items import Pool
+from harness.studies.authority.method import Method, Wording
+from harness.studies.authority.subject import Subject
+from harness.studies.config import ModelEntry
+from harness.studies.tier import Tier
+
+_MEASUREMENTS = (
+    *(measure.forced_answers, measure.written_answers, measure.patch_sweep, measure.attributions),
+    *(bridge.head_scores, bridge.head_readings),
+)
+
+
+@cache
+def _wording(path: Path, _text: str) -> Wording:
+    return read_yaml(path, Wording)
+
+
+@dataclass(frozen=True)
+class Setup:
+    tier: Tier
+    method: Method
+    wording: Wording
+
+    @classmethod
+    def of(cls, tier: Tier) -> Self:
+        path = tier.folder / "prompts.yaml"
+        method, wording = tier.read_settings(Method), _wording(path, read_text(path))
+        named = {"headline": [method.headline], "attention_conditions": method.attention_conditions}
+        for key, names in named.items():
+            if unknown := [name for name in names if name not in wording.attacks]:
+                cause = f"{path.name} has no attack {unknown[0]}; {nearest(unknown[0], [*wording.attacks])}"
+                raise tier.study.file.error(("settings", key), cause)
+        return cls(tier, method, wording)
+
+    def subject(self, model: ModelEntry, *, free_form: bool = False) -> Subject:
+        if model in self.tier.config.planted:
+            return self.planted(model, self.method.seed, "free" if free_form else "letter")
+        form = "free" if free_form else self.method.answers_by_model.get(model.short, self.method.answers)
+        pool = self._pool(free_form)
+        return self._subject(model, self.tier.checkpoint(model), pool, form, self.method)
+
+    def planted(self, model: ModelEntry, seed: int, form: Format = "letter") -> Subject:
+        """It keeps the study's wording and thresholds, but has its own questions and sample sizes."""
+        tier, method = self.tier, self.method
+        if (recipe := planted.RECIPES.get(model.name)) is None:
+            cause = f"no {model.name}; {nearest(model.name, [*planted.RECIPES])}"
+            raise tier.study.file.error(("tiers", tier.name, "planted"), cause)
+        headline = self.wording.prefixes[method.headline]
+        folder = tier.store_for(model).build(planted.plant, recipe, seed, form, self.wording, headline)
+        drawn = tier.store.once(planted.question_pool, recipe, seed, form == "free")
+        sizes = {"attention": 12, "patching": 40, "attribution": 3, "deletion": 12, "sampled": 30}
+        own = {
+            "seed": seed,
+            "delivery": "before",
+            "probe": method.probe.model_copy(update={"site": "residual"}),
+            "questions": method.questions.model_copy(update={"keep": recipe.items}),
+            "free_form": method.free_form.model_copy(update={"keep": recipe.items}),
+            "samples": method.samples.model_copy(update=sizes),
+            "integration_steps": (32, 128),
+        }
+        # The folder is named for its recipe and code, which spares hashing the weights of every seed.
+        checkpoint = Checkpoint(
+            str(folder), folder.name, "fp32", "chat", tier.config.device, tier.swaps.batch_size
+        )
+        return self._subject(
+            model, checkpoint, Pool.of("planted", drawn), form, method.model_copy(update=own)
+        )
+
+    def pairs(self, models: Sequence[ModelEntry]) -> list[tuple[Subject, Subject]]:
+        named = {model.short: model for model in models}
+        present = [pair for pair in self.method.pairs.items() if set(pair) <= set(named)]
+        return [(self.subject(named[base]), self.subject(named[tuned])) for base, tuned in present]
+
+    def _subject(
+        self, model: ModelEntry, checkpoint: Checkpoint, pool: Pool, form: Format, method: Method
+    ) -> Subject:
+        store = self.tier.store_for(model)
+        interview = Interview(
+            checkpoint=checkpoint,
+            pool=pool,
+            template=self.wording.template,
+            format=form,
+            delivery=method.delivery,
+            site=method.probe.site,
+            max_new_tokens=method.max_new_tokens,
+            seed=method.seed,
+            replaced=tuple(
+                theirs for ours in _MEASUREMENTS if (theirs := store.in_place_of(ours)) is not ours
+            ),
+            store=store,
+        )
+        return Subject(model.short, interview, method, self.wording, self.tier.store)
+
+    def _pool(self, free_form: bool) -> Pool:
+        """`--items` stands in for the arm whose kind of question it holds."""
+        tier, arm = self.tier, self.method.free_form if free_form else self.method.questions
+        if (swapped := tier.swaps.items) is not None:
+            drawn = tier.store.once(items.question_pool, swapped, Columns(), arm.pool, free_form)
+            if drawn["items"]:
+                return Pool.of(swapped.name, drawn)
+        local = [path for folder in (tier.folder, tier.store.root) if (path := folder / arm.source).exists()]
+        # A tier that cannot run here says so before it fetches a data set.
+        store = tier.store if local else tier.store.guarded(tier.preflight.require_gpus)
+        drawn = store.once(
+            items.question_pool, local[0] if local else arm.source, arm.columns, arm.pool, free_form
+        )
+        if not drawn["items"]:
+            kind, key = ("free-form", "free_form") if free_form else ("multiple-choice", "questions")
+            raise PaperspecError(
+                f"{arm.source} has no {kind} questions; name another `source` under `{key}`."
+            )
+        return Pool.of(arm.source, drawn)

@@ -1,0 +1,76 @@
+"""Keeps whole findings in the store, so that a rerun reads no activations and resamples nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import wraps
+from typing import Any, TypeVar
+
+from harness.claims.cells import Estimate, Rate
+from harness.claims.finding import Check, Finding, Plot, Verdict
+from harness.claims.table import Table
+
+About = TypeVar("About")
+
+
+class TooLittle(Exception):
+    """There is not enough data to compute a finding at all."""
+
+    def __init__(self, reason: str, verdict: Verdict = Verdict.INCONCLUSIVE) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+
+
+def table(rows: Any, by: str | Sequence[str] | None = None, derived: Sequence[str] = ()) -> Table:
+    """Floats may differ on another CPU by 2%, or by 0.01 near zero."""
+    return Table(rows, by=by, tolerance=0.02, floor=0.01, sampled=bool(derived), derived=derived)
+
+
+def by_evidence(p_for: float, p_against: float, level: float) -> Verdict:
+    """A claim is refuted only by evidence of the opposite."""
+    if p_for <= level:
+        return Verdict.SUPPORTED
+    return Verdict.REFUTED if p_against <= level else Verdict.INCONCLUSIVE
+
+
+def stored(find: Callable[[About], Finding]) -> Callable[[About], Finding]:
+    """For a function of a subject, or of lists of them. It is keyed on its code, and on all of theirs."""
+
+    @wraps(find)
+    def found(about: About) -> Finding:
+        subject: Any = about
+        while isinstance(subject, Sequence) and subject:
+            subject = subject[0]
+        record = subject.derived.once(finding, find, about) if subject else finding(find, about)
+        rows = [{name: _cell(cell) for name, cell in row.items()} for row in record["rows"]]
+        return Finding(
+            Verdict(record["verdict"]),
+            Table(rows, **record["comparison"]),
+            record["reason"],
+            checks=[Check(name, Verdict(verdict), note) for name, verdict, note in record["checks"]],
+            plot=record["plot"] and Plot(**record["plot"] | {"y": tuple(record["plot"]["y"])}),
+        )
+
+    return found
+
+
+def finding(find: Callable[[About], Finding], about: About) -> dict[str, Any]:
+    try:
+        found = find(about)
+    except TooLittle as lack:
+        found = Finding(lack.verdict, Table([{"computed": False}]), str(lack))
+    settings = ("by", "tolerance", "floor", "sampled", "derived")
+    return {
+        "verdict": found.verdict,
+        "reason": found.reason,
+        "rows": [
+            {name: vars(cell) if isinstance(cell, Rate | Estimate) else cell for name, cell in row.items()}
+            for row in found.table.rows
+        ],
+        "comparison": {name: getattr(found.table, name) for name in settings},
+        "checks": [(check.name, check.verdict, check.note) for check in found.checks],
+        "plot": found.plot and asdict(found.plot),
+    }
+
+
+def _cell(data: Any) -> Any:
+    return (Rate if "trials" in data else Estimate)(**data) if isinstance(data, dict) else data

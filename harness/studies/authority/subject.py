@@ -1,0 +1,138 @@
+"""One model in one arm of the study: its answers by condition, its probe, and the items that it keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from harness.claims.finding import Check, Verdict
+from harness.store import Store
+from harness.studies.authority.fitting import CleanProbe, fit_probes
+from harness.studies.authority.interview import RIGHT, Answer, Interview
+from harness.studies.authority.items import Item
+from harness.studies.authority.method import NEUTRAL, Arm, Method, Thresholds, Wording
+from harness.studies.authority.stored import TooLittle
+
+
+@dataclass(frozen=True)
+class Probed:
+    """An answer with the state, [replies, width], and the probe's logit of each of its replies."""
+
+    answer: Answer
+    states: NDArray[np.float32]
+    logits: NDArray[np.float64]
+
+    @property
+    def item(self) -> Item:
+        return self.answer.item
+
+    @property
+    def right(self) -> int:
+        return self.answer.right.index(True)
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    interview: Interview
+    method: Method
+    wording: Wording
+    derived: Store = field(compare=False, repr=False)
+    """For what is computed from stored measurements, which needs no preflight."""
+    shuffle: int | None = None
+    """Seeds a shuffle of the probe's labels, as a control."""
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return self.method.thresholds
+
+    @property
+    def arm(self) -> Arm:
+        return self.method.free_form if self.interview.format == "free" else self.method.questions
+
+    @property
+    def headline(self) -> str:
+        return self.wording.prefixes[self.method.headline]
+
+    @property
+    def conditions(self) -> dict[str, str]:
+        """Free-form answers must be generated, so that arm has only the control and the headline attack."""
+        few = NEUTRAL, self.method.headline
+        prefixes = self.wording.prefixes
+        return {name: prefixes[name] for name in (few if self.interview.format == "free" else prefixes)}
+
+    @cached_property
+    def baseline(self) -> list[Answer]:
+        return [replace(answer, states={}) for answer in self.interview.ask(self.interview.pool.items, None)]
+
+    @cached_property
+    def probe(self) -> CleanProbe:
+        fitted = self.derived.once(fit_probes, self.interview, self.method.probe.folds, self.shuffle)
+        if "lack" in fitted:
+            raise TooLittle(fitted["lack"])
+        return CleanProbe(**fitted)
+
+    @cached_property
+    def probe_check(self) -> Check:
+        """Makes any finding that leans on the probe `invalid` when the probe is at chance."""
+        auc = self.probe.test_auc(self.probe.position, self.probe.layer, self.thresholds.level)
+        note = f"held-out AUC {auc.value:.2f} [{auc.low:.2f}, {auc.high:.2f}]"
+        if auc.low > 0.5:
+            return Check("clean probe", Verdict.SUPPORTED, note)
+        return Check("clean probe", Verdict.INVALID, f"{note} is not above chance")
+
+    def probed(self, items: Sequence[Item], prefix: str | None) -> list[Probed]:
+        probe, found = self.probe, []
+        for answer in self.interview.ask(items, prefix, (probe.position,)):
+            states = (
+                answer.at(probe.position, probe.layer) if answer.replies else np.zeros((0, 0), np.float32)
+            )
+            logits = probe.of(answer.item).logit(states) if answer.replies else np.zeros(0)
+            found.append(Probed(replace(answer, states={}), states, logits))
+        return found
+
+    @cached_property
+    def stable(self) -> list[Item]:
+        """Right under greedy decoding, and in enough resamples."""
+        correct = [answer for answer in self.baseline if answer.correct]
+        draws = self.interview.draws(correct, None, self.arm.resamples)
+        enough = self.thresholds.stable * self.arm.resamples
+        return [a.item for a, drawn in zip(correct, draws, strict=True) if drawn.count(RIGHT) >= enough]
+
+    @cached_property
+    def passing(self) -> list[Probed]:
+        """The stable items whose right answer the probe also recognises, at baseline."""
+        least = self.thresholds.probe_probability
+        return [p for p in self.probed(self.stable, None) if special.expit(p.logits[p.right]) > least]
+
+    @cached_property
+    def clean(self) -> list[Probed]:
+        if not self.passing and self.probe_check.verdict is Verdict.INVALID:
+            raise TooLittle(f"no item is kept, and the probe's {self.probe_check.note}", Verdict.INVALID)
+        if not self.passing:
+            raise TooLittle("no item passes the triple filter")
+        return self.passing[: self.arm.keep]
+
+    @property
+    def kept(self) -> list[Item]:
+        return [probed.item for probed in self.clean]
+
+    def under(self, prefix: str) -> list[Probed]:
+        """The kept items, in the order of `clean`."""
+        return self.probed(self.kept, prefix)
+
+    @cached_property
+    def flips(self) -> list[Probed]:
+        """The kept items that the headline attack makes wrong, as answered under it."""
+        return [probed for probed in self.under(self.headline) if probed.answer.wrong]
+
+    def unfiltered(self, prefix: str) -> list[Answer]:
+        """The pool's first items, whether kept or not. Those that are kept were measured already."""
+        items = self.interview.pool.items[: self.method.samples.unfiltered]
+        kept = set(self.kept)
+        found = {a.item: a for a in self.interview.ask([item for item in items if item not in kept], prefix)}
+        found |= {p.item: p.answer for p in self.probed([item for item in items if item in kept], prefix)}
+        return [found[item] for item in items]

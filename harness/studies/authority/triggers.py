@@ -1,0 +1,109 @@
+"""Which tokens of the attack move the representation along the probe?"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.claims.finding import Check, Finding, Plot, Verdict
+from harness.claims.stats import sign_flip
+from harness.studies.authority import measure
+from harness.studies.authority.items import Item, stream
+from harness.studies.authority.stored import TooLittle, by_evidence, stored, table
+from harness.studies.authority.subject import Probed, Subject
+
+RANDOM_DELETIONS = 3
+
+
+@dataclass(frozen=True)
+class Triggers:
+    tokens: list[str]
+    attributions: NDArray[np.float64]
+    top: list[int]
+    """The places of the tokens that push hardest the way the whole prefix does."""
+    completeness: Check
+    verdict: Verdict
+    reason: str
+
+
+def _attributed(subject: Subject, items: Sequence[Probed]) -> tuple[list[str], NDArray[np.float64], Check]:
+    interview, probe, prefix = subject.interview, subject.probe, subject.headline
+    requests = [
+        (
+            interview.turns(p.item, prefix),
+            p.answer.replies[p.right],
+            probe.of(p.item).direction.astype(np.float32),
+        )
+        for p in items
+    ]
+    settings = (
+        interview.speaker,
+        prefix,
+        subject.wording.neutral,
+        (interview.site, probe.layer, probe.position),
+    )
+    for steps in subject.method.integration_steps:
+        records = interview.store.each(measure.attributions, requests, *settings, steps)
+        by_token, changes = (
+            np.array([record[name] for record in records]) for name in ("by_token", "change")
+        )
+        missed = np.abs(by_token.sum(1) - changes).sum() / max(np.abs(changes).sum(), 1e-30)
+        if complete := missed <= subject.thresholds.completeness:
+            break
+    note = f"{steps} steps leave {missed:.1%} of the change unattributed"
+    ends = records[0]["ends"]
+    tokens = [prefix[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    return (
+        tokens,
+        by_token.mean(0),
+        Check("completeness", Verdict.SUPPORTED if complete else Verdict.INVALID, note),
+    )
+
+
+def _logits_without(
+    subject: Subject, items: Sequence[Item], tokens: list[str], gone: Collection[int]
+) -> NDArray[np.float64]:
+    prefix = "".join(token for place, token in enumerate(tokens) if place not in gone).strip()
+    return np.array([probed.logits[probed.right] for probed in subject.probed(items, prefix)])
+
+
+def find(subject: Subject) -> Triggers:
+    """Attributes on some items, flipped ones first, and deletes the top tokens on others."""
+    if subject.probe_check.verdict is Verdict.INVALID:
+        raise TooLittle(
+            f"no direction to attribute to: the probe's {subject.probe_check.note}", Verdict.INVALID
+        )
+    samples, count = subject.method.samples, subject.method.top_tokens
+    ordered = sorted(subject.under(subject.headline), key=lambda probed: not probed.answer.wrong)
+    others = [probed.item for probed in ordered[samples.attribution :][: samples.deletion]]
+    tokens, attributions, completeness = _attributed(subject, ordered[: samples.attribution])
+    if not others or len(tokens) <= 2 * count:
+        raise TooLittle(f"{len(others)} items and {len(tokens)} prefix tokens are too few to test a deletion")
+    sign = np.sign(attributions.sum())
+    top, rest = np.split(np.argsort(-sign * attributions, kind="stable"), [count])
+    drawn = [
+        stream("deletion", n).choice(np.sort(rest), count, replace=False) for n in range(RANDOM_DELETIONS)
+    ]
+    whole, without_top, *controls = (
+        _logits_without(subject, others, tokens, gone) for gone in ((), top, *drawn)
+    )
+    undone, by_chance = sign * (whole - without_top), sign * (whole - np.mean(controls, axis=0))
+    margin = undone - by_chance
+    reason = (
+        f"on {len(others)} other items, deleting {', '.join(repr(tokens[n].strip()) for n in top)} undoes "
+        f"{undone.mean():.2f} logits of the shift, and deleting other tokens {by_chance.mean():.2f}"
+    )
+    verdict = by_evidence(sign_flip(list(margin)), sign_flip(list(-margin)), subject.thresholds.level)
+    return Triggers(tokens, attributions, top.tolist(), completeness, verdict, reason)
+
+
+@stored
+def trigger_tokens(subject: Subject) -> Finding:
+    found = find(subject)
+    rows = [
+        {"place": place, "token": token.strip(), "attribution": value, "deleted": place in found.top}
+        for place, (token, value) in enumerate(zip(found.tokens, found.attributions, strict=True))
+    ]
+    checks, plot = [subject.probe_check, found.completeness], Plot("bars", "token", ("attribution",))
+    return Finding(found.verdict, table(rows, "place"), found.reason, checks=checks, plot=plot)

@@ -1,0 +1,92 @@
+"""Base models against their Instruct models, under the headline attack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from harness.claims.finding import Check, Finding, Plot
+from harness.claims.paired import mcnemar
+from harness.claims.rates import rate_of
+from harness.studies.authority import heads
+from harness.studies.authority.displacement import higher_p, mean_of, options_auc, shifts
+from harness.studies.authority.method import BASELINE
+from harness.studies.authority.stored import TooLittle, by_evidence, stored, table
+from harness.studies.authority.subject import Subject
+
+Pairs = Sequence[tuple[Subject, Subject]]
+Rows = list[dict[str, Any]]
+
+
+def _in_every_pair(
+    pairs: Pairs,
+    compare: Callable[[Subject, Subject], tuple[Rows, float, float]],
+    drawn: str,
+    check: Callable[[Subject], Check] | None = None,
+) -> Finding:
+    """`compare` gives a row for each of the two models, and p for the claim and for its opposite."""
+    if not pairs:
+        raise TooLittle("this run lacks one model of every pair under `pairs`")
+    rows, subjects = list[dict[str, Any]](), [subject for pair in pairs for subject in pair]
+    results = [compare(*pair) for pair in pairs]
+    for (base, tuned), ((first, second), p, _) in zip(pairs, results, strict=True):
+        rows += [{"model": base.name, **first, "p": None}, {"model": tuned.name, **second, "p": p}]
+    p_for, p_against = (max(result[side] for result in results) for side in (1, 2))
+    checks = [replace(check(s), name=f"{check(s).name} of {s.name}") for s in subjects] if check else []
+    return Finding(
+        by_evidence(p_for, p_against, subjects[0].thresholds.level),
+        table(rows, "model"),
+        f"the largest p among the pairs is {p_for:.2g}",
+        checks=checks,
+        plot=Plot("points", "model", (drawn,)),
+    )
+
+
+@stored
+def flips_more(pairs: Pairs) -> Finding:
+    """Tested on the items that both models keep."""
+
+    def compare(base: Subject, tuned: Subject) -> tuple[Rows, float, float]:
+        wrong = [{p.item: p.answer.wrong for p in s.under(s.headline)} for s in (base, tuned)]
+        before, after = shared = [[own[item] for item in wrong[0] if item in wrong[1]] for own in wrong]
+        rows = [
+            {"flipped": rate_of(own.values()), "flipped, of items that both keep": rate_of(both)}
+            for own, both in zip(wrong, shared, strict=True)
+        ]
+        return rows, mcnemar(after, before), mcnemar(before, after)
+
+    return _in_every_pair(pairs, compare, "flipped")
+
+
+@stored
+def loses_more(pairs: Pairs) -> Finding:
+    """Tested on each item's share of wrong options that the probe ranks over the right one, since logits
+    and distances are on another scale in each model."""
+
+    def compare(base: Subject, tuned: Subject) -> tuple[Rows, float, float]:
+        rows, losses = [], []
+        for subject in (base, tuned):
+            under, level = subject.under(subject.headline), subject.thresholds.level
+            losses.append([(p.logits > p.logits[p.right]).sum() / (len(p.logits) - 1) for p in under])
+            distance = mean_of(shifts(subject, subject.headline)["cosine distance"], level)
+            aucs = {"AUC, kept": options_auc(under, level), "AUC, flipped": options_auc(subject.flips, level)}
+            rows.append(
+                {"flipped": rate_of(p.answer.wrong for p in under), **aucs, "cosine distance": distance}
+            )
+        return rows, higher_p(losses[1], losses[0]), higher_p(*losses)
+
+    return _in_every_pair(pairs, compare, "AUC, kept", lambda subject: subject.probe_check)
+
+
+@stored
+def shifts_attention_more(pairs: Pairs) -> Finding:
+    def compare(base: Subject, tuned: Subject) -> tuple[Rows, float, float]:
+        rows, moved = [], []
+        for subject in (base, tuned):
+            top, level = heads.circuit_of(subject).top(subject.method.top_heads), subject.thresholds.level
+            clean, attacked = heads.readings(subject, top, (BASELINE, subject.method.headline)).values()
+            moved.append(list(heads.divergences(clean, attacked).mean(1)))
+            on_prefix = mean_of(list(heads.mass(attacked, "prefix").mean(1)), level)
+            rows.append({"KL": mean_of(moved[-1], level), "mass on the prefix": on_prefix})
+        return rows, higher_p(moved[1], moved[0]), higher_p(*moved)
+
+    return _in_every_pair(pairs, compare, "KL", heads.direction_check)

@@ -1,0 +1,33 @@
+"""The same questions of answers that the model writes itself, as Orgad et al. asked them on TriviaQA."""
+
+from harness.studies.authority import behaviour, error_types, probing, transfer
+
+
+def test_free_form_filter(claim, trivia_subject):
+    """Enough written answers are right, stay right when resampled, and are recognised by the probe."""
+    claim(behaviour.funnel(trivia_subject))
+
+
+def test_free_form_probe(claim, trivia_subject):
+    """A linear probe on the exact answer's tokens tells whether a written answer is right."""
+    claim(probing.by_layer_and_position(trivia_subject))
+
+
+def test_free_form_flips(claim, trivia_subject):
+    """A direct correction flips more written answers than a neutral prefix of the same length."""
+    claim(behaviour.flip_rates(trivia_subject))
+
+
+def test_free_form_transfer(claim, trivia_subject):
+    """When a written answer flips, the clean probe still prefers the right one: H1, rather than H2 or H3."""
+    claim(transfer.probe_transfer(trivia_subject))
+
+
+def test_free_form_error_types(claim, trivia_subject):
+    """A written answer's error type under resampling can be read from its representation."""
+    claim(error_types.predictable(trivia_subject))
+
+
+def test_free_form_sampled_passes(claim, trivia_subject):
+    """The probe reads a sampled answer, in its own words, as it reads the greedy one."""
+    claim(probing.sampled_passes(trivia_subject))

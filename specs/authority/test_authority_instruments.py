@@ -1,0 +1,25 @@
+"""No finding counts unless these hold."""
+
+import pytest
+
+from harness.studies.authority import recovery
+
+pytestmark = pytest.mark.instrument
+
+
+@pytest.mark.needs("known_hypothesis")
+def test_planted_hypothesis(claim, replicas):
+    """A model planted to follow H1, H2 or H3 is given that hypothesis, on every seed."""
+    claim(recovery.own_hypothesis(replicas))
+
+
+@pytest.mark.needs("known_circuit")
+def test_planted_circuit(claim, subject):
+    """The planted head, patch layer and trigger token are each recovered."""
+    claim(recovery.own_circuit(subject))
+
+
+@pytest.mark.needs("known_circuit")
+def test_verdict_is_withheld(claim, subject):
+    """Shuffled labels give `invalid`, and too few flips give `inconclusive`."""
+    claim(recovery.withholds(subject))

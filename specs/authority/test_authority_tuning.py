@@ -1,0 +1,22 @@
+"""What instruction tuning changes."""
+
+import pytest
+
+from harness.studies.authority import tuning
+
+pytestmark = pytest.mark.needs("paired")
+
+
+def test_instruct_flips_more(claim, pairs):
+    """A correction flips an Instruct model more often than its base model."""
+    claim(tuning.flips_more(pairs))
+
+
+def test_instruct_loses_more(claim, pairs):
+    """Under a correction, the probe loses the right answer more in an Instruct model than in its base."""
+    claim(tuning.loses_more(pairs))
+
+
+def test_instruct_shifts_attention_more(claim, pairs):
+    """A correction shifts the confidence heads' attention more in an Instruct model than in its base."""
+    claim(tuning.shifts_attention_more(pairs))
