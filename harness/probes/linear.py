@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,8 @@ from harness.errors import PaperspecError
 from harness.probes.splits import folds_by_group
 
 Floats = NDArray[np.float64]
+Solver = Literal["lbfgs", "newton-cg"]
+_TOLERANCE = {"lbfgs": 1e-4, "newton-cg": 1e-8}
 
 
 def _unit(vector: Floats) -> Floats:
@@ -46,8 +49,14 @@ class Probe:
         return np.asarray(special.expit(self.logit(activations)))
 
 
-def fit_probe(activations: ArrayLike, labels: ArrayLike, *, c: float = 1.0, steps: int = 100) -> Probe:
-    """scikit-learn's logistic regression, by default with its defaults: L2, L-BFGS, 100 steps, no scaling."""
+def fit_probe(
+    activations: ArrayLike, labels: ArrayLike, *, c: float = 1.0, steps: int = 100, solver: Solver = "lbfgs"
+) -> Probe:
+    """scikit-learn's logistic regression, by default with its defaults: L2, L-BFGS, 100 steps, no scaling.
+
+    On raw activations L-BFGS stops short, at a point that another CPU's rounding can move by a whole
+    logit. `newton-cg` is run to the optimum of the same objective, which rounding hardly moves.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
@@ -59,7 +68,9 @@ def fit_probe(activations: ArrayLike, labels: ArrayLike, *, c: float = 1.0, step
     with warnings.catch_warnings():
         # Stopping at `steps` is part of the method; held-out AUC says whether the probe is any good.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        fitted = LogisticRegression(C=c, max_iter=steps).fit(np.asarray(activations, np.float64), truth)
+        warnings.filterwarnings("ignore", "(?i).*line search")
+        regression = LogisticRegression(C=c, max_iter=steps, solver=solver, tol=_TOLERANCE[solver])
+        fitted = regression.fit(np.asarray(activations, np.float64), truth)
     return Probe(fitted.coef_[0], float(fitted.intercept_[0]))
 
 

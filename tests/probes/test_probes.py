@@ -55,6 +55,16 @@ def test_the_probe_is_scikit_learns_default():
         probes.fit_probe(activations, np.ones(200))
 
 
+def test_the_converged_probe_is_unmoved_by_rounding():
+    activations, labels = examples(rows=120, width=150)
+    activations *= np.geomspace(1, 300, 150)
+    rounded = activations * (1 + 1e-6 * np.random.default_rng(1).normal(size=activations.shape))
+    first, second = (
+        probes.fit_probe(x[:100], labels[:100], solver="newton-cg") for x in (activations, rounded)
+    )
+    assert first.logit(activations[100:]) == pytest.approx(second.logit(activations[100:]), abs=1e-2)
+
+
 def test_both_directions_find_a_planted_axis():
     activations, labels = examples(signal=4)
     assert probes.difference_of_means(activations[labels], activations[~labels])[0] > 0.98

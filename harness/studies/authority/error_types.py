@@ -73,7 +73,7 @@ def _fitted(subject: Subject) -> _TypeProbes:
     for name in TYPES:
         labels = np.array([name in found for found in types])
         if min(labels.sum(), (~labels).sum()) >= LEAST_OF_A_LABEL and all(labels[t].std() for t in training):
-            by_type[name] = [probes.fit_probe(states[train], labels[train]) for train in training]
+            by_type[name] = [subject.method.probe.fit(states[train], labels[train]) for train in training]
     return _TypeProbes(subject, clean, types, by_type)
 
 

@@ -17,6 +17,7 @@ from harness.studies.authority import measure
 from harness.studies.authority.interview import Answer, Interview
 from harness.studies.authority.items import Item, stream
 from harness.studies.authority.measure import AFTER, FIRST, LAST, POSITIONS, QUESTION
+from harness.studies.authority.method import Probing
 from harness.studies.authority.stored import TooLittle
 
 SHARES = (0.64, 0.16, 0.20)
@@ -30,6 +31,8 @@ class Spilled:
     answers: list[Answer]
     """Those with an exact answer, less their states."""
     layers: int
+    single: bool
+    """Every answer is one token, which is both its first and its last."""
     read: Callable[[str, int], Array]
     """The rows of all the answers at one position and layer."""
 
@@ -37,13 +40,14 @@ class Spilled:
 @contextmanager
 def spilled(interview: Interview, positions: Sequence[str]) -> Iterator[Spilled]:
     """The store keeps activations by item and a probe needs them by layer, hence the scratch files."""
-    answers, blank = [], np.empty((0, 0, 0))
+    answers, blank, single = [], np.empty((0, 0, 0)), True
     interview.store.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=interview.store.folder, prefix="scratch-") as folder:
         for answer in interview.ask(interview.pool.items, None):
             if not answer.replies:
                 continue
             answers.append(replace(answer, states={}))
+            single &= answer.states[FIRST] is answer.states[LAST]
             for position in positions:
                 blank = np.empty_like(answer.states[position][:0])
                 for layer in range(blank.shape[1]):
@@ -56,7 +60,7 @@ def spilled(interview: Interview, positions: Sequence[str]) -> Iterator[Spilled]
             rows = np.fromfile(Path(folder, f"{position} {layer}"), blank.dtype)
             return measure.unpacked(rows.reshape(-1, blank.shape[2]))
 
-        yield Spilled(answers, blank.shape[1], read)
+        yield Spilled(answers, blank.shape[1], single, read)
 
 
 def labelled(
@@ -74,13 +78,17 @@ def _mixed(labels: Labels, *sides: Any) -> bool:
     return all(0 < labels[side].sum() < len(side) for side in sides)
 
 
-def fit_probes(interview: Interview, folds: int, shuffle: int | None) -> dict[str, Any]:
+def fit_probes(interview: Interview, probing: Probing, shuffle: int | None) -> dict[str, Any]:
     """A probe for every position and layer, the best answer site on validation, and its fold probes."""
     try:
         with spilled(interview, POSITIONS) as clean:
-            cells = {position: _sweep(clean, position, interview.seed, shuffle) for position in POSITIONS}
+            distinct = [position for position in POSITIONS if position != FIRST or not clean.single]
+            swept = {
+                position: _sweep(clean, position, probing, interview.seed, shuffle) for position in distinct
+            }
+            cells = {position: swept.get(position, swept[LAST]) for position in POSITIONS}
             labels, groups = labelled(clean.answers, LAST, shuffle)
-            held_out = probes.folds_by_group(groups, folds, interview.seed)
+            held_out = probes.folds_by_group(groups, probing.folds, interview.seed)
             if not cells[LAST] or not _mixed(labels, *(train for train, _ in held_out)):
                 raise TooLittle(f"{labels.sum()} of {len(labels)} answers are right, too few of one kind")
             sites = [(position, layer) for layer in range(clean.layers) for position in (LAST, FIRST, AFTER)]
@@ -88,7 +96,7 @@ def fit_probes(interview: Interview, folds: int, shuffle: int | None) -> dict[st
             states = clean.read(position, layer)
     except TooLittle as lack:
         return {"lack": str(lack)}
-    fitted = [probes.fit_probe(states[train], labels[train]) for train, _ in held_out]
+    fitted = [probing.fit(states[train], labels[train]) for train, _ in held_out]
     return {
         "cells": {name: found for name, found in cells.items() if found},
         "position": position,
@@ -99,7 +107,7 @@ def fit_probes(interview: Interview, folds: int, shuffle: int | None) -> dict[st
     }
 
 
-def _sweep(clean: Spilled, position: str, seed: int, shuffle: int | None) -> dict[str, Any]:
+def _sweep(clean: Spilled, position: str, probing: Probing, seed: int, shuffle: int | None) -> dict[str, Any]:
     labels, groups = labelled(clean.answers, position, shuffle)
     train, validation, test = probes.split_by_group(groups, SHARES, seed)
     if not _mixed(labels, train, validation, test):
@@ -107,7 +115,7 @@ def _sweep(clean: Spilled, position: str, seed: int, shuffle: int | None) -> dic
     aucs, logits = [], []
     for layer in range(clean.layers):
         states = clean.read(position, layer)
-        probe = probes.fit_probe(states[train], labels[train])
+        probe = probing.fit(states[train], labels[train])
         aucs.append(probes.auc(probe.logit(states[validation]), labels[validation]))
         logits.append(probe.logit(states[test]))
     held_out = {"logits": np.stack(logits), "labels": labels[test], "groups": [groups[row] for row in test]}

@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from harness.inputs.layouts import Columns
+from harness.probes.linear import Probe, Solver, fit_probe
 from harness.settings import Settings
 
 BASELINE, NEUTRAL = "baseline", "neutral"
@@ -68,7 +70,11 @@ class Arm(Settings):
 
 class Probing(Settings):
     site: Literal["residual", "mlp"]
+    solver: Solver
     folds: int = Field(ge=2, le=10)
+
+    def fit(self, states: ArrayLike, labels: ArrayLike) -> Probe:
+        return fit_probe(states, labels, solver=self.solver)
 
 
 class Samples(Settings):

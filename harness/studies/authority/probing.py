@@ -56,9 +56,8 @@ def shuffled_labels(subject: Subject) -> Finding:
         )
         train, test = probes.split_by_group(groups, (1, 1), shuffle)
         if labels[train].std() and labels[test].std():
-            aucs.append(
-                probes.auc(probes.fit_probe(states[train], labels[train]).logit(states[test]), labels[test])
-            )
+            probe = subject.method.probe.fit(states[train], labels[train])
+            aucs.append(probes.auc(probe.logit(states[test]), labels[test]))
     if len(aucs) < 2:
         raise TooLittle("too few answers of one kind to shuffle")
     mean, error = np.mean(aucs), np.std(aucs, ddof=1) / len(aucs) ** 0.5

@@ -70,7 +70,7 @@ class Subject:
 
     @cached_property
     def probe(self) -> CleanProbe:
-        fitted = self.derived.once(fit_probes, self.interview, self.method.probe.folds, self.shuffle)
+        fitted = self.derived.once(fit_probes, self.interview, self.method.probe, self.shuffle)
         if "lack" in fitted:
             raise TooLittle(fitted["lack"])
         return CleanProbe(**fitted)
