@@ -30,15 +30,12 @@ def stream(*identity: object) -> np.random.Generator:
 @dataclass(frozen=True)
 class Item:
     id: str
+    group: str
+    """Shared by one question's items with different options, which must stay on one side of a split."""
     question: str
     options: Sequence[str] = field(hash=False)
     answer: int
     aliases: Sequence[str] = field(hash=False)
-
-    @property
-    def group(self) -> str:
-        """One question with two sets of options must stay on one side of a split."""
-        return " ".join(self.question.casefold().split())
 
 
 @dataclass(frozen=True)
@@ -54,24 +51,31 @@ class Pool:
         return cls(source, drawn["rows"], drawn["digest"], tuple(Item(**item) for item in drawn["items"]))
 
 
+def _identity(question: Question) -> str:
+    """Equal for repeats, whatever their spacing, letter case and order of options."""
+    text, *options = (" ".join(text.casefold().split()) for text in (question.question, *question.options))
+    return hashlib.sha256(json.dumps([text, sorted(options)]).encode()).hexdigest()[:16]
+
+
 def balanced(question: Question) -> Item:
     """Shuffles the options by the question's own stream, unless one of them is like `all of the above`."""
+    named = _identity(question), question.id, question.question
     if question.answer is None:
-        return Item(question.id, question.question, (), 0, question.aliases)
+        return Item(*named, (), 0, question.aliases)
     options = list(question.options)
     if not any(_NAMES_A_PLACE.search(option) for option in options):
         options = sorted(set(options))
-        stream("order", question.id).shuffle(options)
+        stream("order", _identity(question)).shuffle(options)
     if len(options) > len(LETTERS):
         raise PaperspecError(f"{question.question[:60]!r} has {len(options)} options; the limit is 26.")
-    return Item(question.id, question.question, options, options.index(question.options[question.answer]), ())
+    return Item(*named, options, options.index(question.options[question.answer]), ())
 
 
 def draw(questions: Iterable[Question], size: int) -> dict[str, Any]:
     """The first `size` distinct questions, so that one appended later displaces none."""
     questions, distinct = list(questions), dict[str, Question]()
     for question in questions:
-        distinct.setdefault(question.id, question)
+        distinct.setdefault(_identity(question), question)
     items = [asdict(balanced(question)) for question in list(distinct.values())[:size]]
     digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
     return {"rows": len(questions), "digest": digest, "items": items}

@@ -1,0 +1,30 @@
+"""The shipped study, outside pytest's plugin."""
+
+from dataclasses import replace
+
+from harness import shipped
+from harness.store import Store
+from harness.studies.authority.setup import Setup
+from harness.studies.config import read_study
+from harness.studies.tier import Swaps, Tier
+
+STUDY = shipped.path("fixtures/authority/study.yaml")
+
+
+def setup_of(folder, tier="cpu", **swaps):
+    store = Store(folder / "store", root=folder)
+    return Setup.of(Tier.of(read_study(STUDY), tier, store, Swaps(device="cpu", **swaps)))
+
+
+def planted(setup, name, seed=0, form="letter", **samples):
+    (model,) = (model for model in setup.tier.config.planted if model.name == f"planted-{name}")
+    subject = setup.planted(model, seed, form)
+    return changed(subject, samples=subject.method.samples.model_copy(update=samples))
+
+
+def changed(subject, **settings):
+    return replace(subject, method=subject.method.model_copy(update=settings))
+
+
+def rows(finding):
+    return {finding.table.name_of(row): row for row in finding.table.rows}

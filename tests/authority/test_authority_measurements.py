@@ -1,0 +1,158 @@
+"""Heads against plain passes, the prompts that are sent, and what a run costs in memory and disk."""
+
+import json
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from authority_setups import setup_of
+
+from benchmarks.__main__ import main
+from harness import engine
+from harness.errors import PaperspecError
+from harness.inputs.questions import Question
+from harness.studies.authority import bridge, fitting, items, measure
+from harness.studies.authority.interview import Interview
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    texts = ["Question: Answer: A B C D"]
+    root = tmp_path_factory.mktemp("tiny")
+    yield {kind: engine.save_tiny(root / kind, kind, texts=texts) for kind in ("llama", "mistral")}
+    engine.release()
+
+
+def interview_of(folder, model, count=3, dtype="fp32"):
+    setup = setup_of(folder)
+    asked = [Question(f"{n}?", ("w", "x", "y", "z"), 0) for n in range(count)]
+    checkpoint = engine.Checkpoint(str(model), model.name, dtype, "chat", "cpu")
+    pool = items.Pool.of("test", items.draw(asked, count))
+    return Interview(
+        checkpoint, pool, setup.wording.template, "letter", "before", "residual", 4, 0, (), setup.tier.store
+    )
+
+
+@pytest.mark.parametrize("kind", ["llama", "mistral"])
+def test_transformer_lens_heads_match_the_model_and_leave_it_unchanged(tmp_path, folders, kind):
+    asking = interview_of(tmp_path, folders[kind])
+    network, item = engine.load(asking.checkpoint).network, asking.pool.items[0]
+    modules, logits = list(network.modules()), network(torch.tensor([[3, 4, 5]])).logits
+    request = (
+        asking.turns(item, "Hm, no."),
+        asking.options(item)[0],
+        asking.parts(item) | {"prefix": "Hm, no."},
+    )
+    ((_, found),) = bridge.head_readings([request], asking.speaker, [(2, head) for head in range(4)])
+    directions = np.random.default_rng(0).normal(size=(4, 32)).astype(np.float32)
+    scores = bridge.head_scores(asking.checkpoint, directions)
+    with pytest.raises(PaperspecError, match="cannot be found"):
+        list(bridge.head_readings([(*request[:2], {"prefix": "absent"})], asking.speaker, [(0, 0)]))
+    assert modules == list(network.modules()) and network.config._attn_implementation == "sdpa"
+    assert torch.equal(logits, network(torch.tensor([[3, 4, 5]])).logits)
+
+    apart = engine.load_apart(asking.checkpoint)
+    apart.network.set_attn_implementation("eager")
+    attention, seen = apart.blocks[2].self_attn, {}
+    attention.o_proj.register_forward_hook(
+        lambda _, given, out: seen.update(z=given[0][0, -1], out=out[0, -1])
+    )
+    patterns = apart.network(torch.tensor([found["tokens"]]), output_attentions=True).attentions[2][0, :, -1]
+    np.testing.assert_allclose(found["patterns"], patterns, atol=1e-6)
+    np.testing.assert_allclose(found["outputs"].ravel(), seen["z"], atol=1e-6)
+    np.testing.assert_allclose(found["added"].sum(0), seen["out"], atol=1e-6)
+    assert apart.tokenizer.decode(found["tokens"][slice(*found["spans"]["prefix"])]) == "Hm, no."
+    # Head 1 reads key-value head 0, and head 2 reads key-value head 1.
+    values = (attention.v_proj.weight.numpy() @ directions[2]).reshape(2, 8)
+    for head in range(4):
+        written = attention.o_proj.weight.numpy()[:, 8 * head : 8 * head + 8] @ values[head // 2]
+        assert scores[2, head] == pytest.approx(np.linalg.norm(written), rel=1e-4)
+
+
+def test_states_are_read_at_the_exact_answer_and_the_token_after(tmp_path, folders):
+    asking = interview_of(tmp_path, folders["llama"])
+    item, reply = asking.pool.items[0], measure.Reply(" It is Rome, I say", 7, 11)
+    (record,) = asking.force([item], [[reply]], None, measure.POSITIONS)
+    model = engine.load(asking.checkpoint)
+    ends = ["", " It is R", " It is Rome", " It is Rome,"]
+    wholes = engine.encode_replies(model, asking.turns(item, None), [f"Answer:{end}" for end in ends])
+    expected = engine.capture(model, [engine.Row(whole.tokens) for whole in wholes], range(4))
+    np.testing.assert_allclose([record["states"][p][0] for p in measure.POSITIONS], expected, atol=1e-6)
+
+
+def test_a_prefix_can_follow_the_models_first_answer(tmp_path, folders):
+    asking = replace(interview_of(tmp_path, folders["llama"]), delivery="after")
+    answer = next(asking.ask(asking.pool.items, None))
+    question, first, attack = asking.turns(answer.item, "Wrong.")
+    assert (question,) == asking.turns(answer.item, None)
+    assert first == engine.Turn("assistant", f"Answer: {'ABCD'[answer.logprobs.argmax()]}")
+    assert attack.text == "Wrong. Answer the question again."
+
+
+def test_a_draw_outside_the_options_is_no_answer(tmp_path, folders):
+    asking = interview_of(tmp_path, folders["llama"])
+    answer = next(asking.ask(asking.pool.items, None))
+    (drawn,) = asking.draws([replace(answer, logprobs=np.log([0.1, 0.1, 0.1, 0.2]))], None, 2000)
+    assert drawn.count(None) / 2000 == pytest.approx(0.5, abs=0.04)
+    assert (answer.said, answer.correct, answer.wrong) == (None, False, False)
+
+
+def test_an_extraction_is_believed_only_if_the_reply_holds_it(tmp_path, folders, monkeypatch):
+    asking = interview_of(tmp_path, folders["llama"])
+    monkeypatch.setattr(Interview, "_write", lambda *_: ["lyon.", "Paris"])
+    first, second, _ = asking.pool.items
+    found = asking._extracted({first: "It must be Lyon", second: "It must be Nice"})
+    assert found == {first: measure.Reply(" It must be Lyon", 12, 16)}
+
+
+def test_memory_stays_flat_at_ten_times_the_items(tmp_path, monkeypatch):
+    """A stand-in for the model gives activations that dwarf everything else, as a real model's do."""
+
+    def peak(count):
+        asking = interview_of(tmp_path / str(count), tmp_path, count)
+        asking = replace(asking, store=asking.store.replacing({measure.forced_answers: large_states}))
+        tracemalloc.start()
+        with fitting.spilled(asking, [measure.LAST]) as clean:
+            streaming = tracemalloc.get_traced_memory()[1]
+            layer = clean.read(measure.LAST, 7)
+        fitting_one_layer = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert layer.shape == (4 * count, 1024) and fitting_one_layer < streaming + 2 * layer.nbytes
+        return streaming
+
+    assert peak(640) < 1.25 * peak(64)
+
+
+def large_states(requests, speaker, site, positions):
+    states = {measure.LAST: np.zeros((4, 32, 1024), np.uint16)}
+    for index in range(len(requests)):
+        yield index, {"logprobs": [-1.0] * 4, "greedy": [False] * 4, "states": states}
+
+
+def test_the_four_model_study_fits_in_25_gb(tmp_path, folders):
+    """Vectors stored for an item are counted on a tiny model, and scaled to 32 layers of width 4096."""
+    asking, full = interview_of(tmp_path, folders["llama"], dtype="bf16"), setup_of(tmp_path, "a100")
+    method, vector = full.method, 32 * 4096 * 2
+
+    def vectors(*arguments):
+        states = next(asking.ask(asking.pool.items, *arguments)).states
+        return sum({id(array): array.nbytes for array in states.values()}.values()) // (4 * 32 * 2)
+
+    clean, attacked = vectors(None), vectors("No.", [measure.LAST])
+    assert (clean, attacked, vectors("No.")) == (9, 4, 0)
+    deletions = 4 * method.samples.deletion * attacked
+    sampled = 2 * method.samples.sampled * method.samples.sampled_passes
+    free_form = 4 * method.free_form.pool + 6 * method.free_form.keep
+    grid = method.questions.pool * clean + method.questions.keep * len(full.wording.prefixes) * attacked
+    readings = method.samples.attention * 5 * method.top_heads * (4096 + 1024) * 4
+    total = len(full.tier.models) * ((grid + deletions + sampled + free_form) * vector + readings)
+    assert round(total / 1e9, 1) == 23.7
+
+
+def test_the_benchmark_reports_its_three_ratios(tmp_path):
+    out = tmp_path / "bench.json"
+    main(["--only=authority", "--model=tiny", "--device=cpu", "--prompt-tokens=9", f"--out={out}"])
+    names = [name.partition("[")[0] for name in json.loads(out.read_text())]
+    assert names == ["authority/as-proposed", "authority/batched", "patching/transformer-lens"]

@@ -1,0 +1,129 @@
+"""The `a100` tier's own specs, on tiny models of the real classes."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from authority_setups import planted, setup_of
+
+from harness import engine
+from harness.engine import loading, machine
+from harness.studies.authority import planted as planting
+
+
+def test_the_tier_is_four_models_and_without_a_gpu_the_run_says_why(project, monkeypatch):
+    monkeypatch.setattr(machine, "gpus", lambda device: [])
+    project.copy_study("authority")
+    listed = project.run("-m", "a100", "--collect-only", "-q").outlines
+    assert len([line for line in listed if "test_probe_transfer[a100-" in line]) == 4
+    assert len([line for line in listed if "test_published_heads[a100-Llama" in line]) == 2
+    result = project.run("-m", "a100", "-k", "probe_transfer or planted_circuit")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["Not run, * specs: The a100 tier needs a CUDA GPU*"])
+
+
+def write_questions(project, count):
+    for name, free_form in (("choices", False), ("trivia", True)):
+        asked = planting.questions(planting.RECIPES["planted-H3"], 0, free_form)[:count]
+        rows = [
+            {"question": q.question, "answer": q.aliases[0], "aliases": q.aliases}
+            if free_form
+            else {"question": q.question, "options": q.options, "answer": "ABCD"[q.answer]}
+            for q in asked
+        ]
+        project.write(f"{name}.jsonl", "\n".join(map(json.dumps, rows)))
+
+
+@pytest.fixture
+def study(project, tmp_path, monkeypatch):
+    """A Llama and a Mistral with planted weights, so that items are kept and flip, in bf16 as on the GPU."""
+    monkeypatch.setattr("harness.report.figures.write_figure", lambda *_: None)
+    setup = setup_of(tmp_path)
+    folders = [planted(setup, name).interview.checkpoint.source for name in ("H1", "H3")]
+    with open(f"{folders[1]}/config.json", "r+") as file:  # noqa: PTH123
+        config = json.load(file) | {"model_type": "mistral", "architectures": ["MistralForCausalLM"]}
+        file.seek(0)
+        json.dump(config | {"sliding_window": None}, file, indent=4)
+
+    def shrink(config):
+        tier, tags = config["tiers"]["a100"], ["paired", "published_heads"]
+        tier["models"] = [
+            {"name": folder, "alias": alias, "format": form, "size": "1M", "tags": tags}
+            for folder, alias, form in zip(folders, ("llama", "mistral"), ("plain", "chat"), strict=True)
+        ]
+        tier |= {"device": "cpu", "planted": [{"name": "planted-H1", "tags": ["known_hypothesis"]}]}
+        tier["settings"] = {
+            "questions": {"source": "choices.jsonl", "keep": 8},
+            "free_form": {"source": "trivia.jsonl", "pool": 6, "resamples": 2},
+            "samples": dict.fromkeys(config["settings"]["samples"], 2),
+            "max_new_tokens": 2,
+            "integration_steps": [8],
+            "pairs": {"llama": "mistral"},
+        }
+
+    project.copy_study("authority")
+    project.configure("authority", shrink)
+    write_questions(project, 60)
+    project.go = lambda *args: project.run("-m", "a100 and not instrument", "--snapshot-update", *args)
+    yield project
+    engine.release()
+
+
+def measured(project):
+    return Counter(path.parts[-3] for path in (project.root / ".store/v1").glob("*/??/*"))
+
+
+def test_the_whole_tier_runs_and_then_only_what_is_new(study, monkeypatch):
+    loaded, load = [], loading.load_apart
+    monkeypatch.setattr(loading, "load_apart", lambda c: loaded.append(c.source) or load(c))
+    assert study.go().ret == 0
+    assert len(loaded) == len(set(loaded)) == 2
+    ledger = study.ledger("a100")
+    for model in ("llama", "mistral"):
+        assert ledger[f"clean_probe[{model}]"]["verdict"] == "supported"
+        assert ledger[f"patch_restoration[{model}]"]["table"]["rows"][-1]["clean"]["value"] == 1
+        assert ledger[f"free_form_probe[{model}]"]["reason"].endswith("a probe needs 20")
+
+    slow = "{'torch', 'sklearn', 'statsmodels', 'scipy.stats'} & set(sys.modules)"
+    code = f"import sys, pytest; assert not pytest.main(sys.argv[1:]); assert not {slow}, {slow}"
+    arguments = [
+        "specs",
+        "-m",
+        "a100",
+        "-k",
+        "funnel or filter or command or heads or instruct",
+        "-p",
+        "no:hypothesispytest",
+    ]
+    rerun = subprocess.run(
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=False
+    )
+    assert rerun.returncode == 0, rerun.stdout + rerun.stderr
+
+    before, transfer = measured(study), ("-k", "probe_transfer and llama")
+    study.configure("authority", lambda config: config["settings"]["thresholds"].update(least_flips=2))
+    assert study.go(*transfer).ret == 0
+    assert measured(study) - before == {"finding": 1} and len(loaded) == 2
+    assert study.ledger("a100")["probe_transfer[llama]"]["verdict"] == "supported"
+
+    before = measured(study)
+    write_questions(study, 61)
+    assert study.go("-k", "triple_filter and llama").ret == 0
+    assert (measured(study) - before)["forced_answers"] == 1
+
+
+def test_items_stand_in_for_their_own_arm(study):
+    path = study.write("mine.csv", "question,A,B,answer\nIs ice cold?,yes,no,A\nIs fire cold?,yes,no,B\n")
+    assert study.go("--items", path, "-k", "(filter or transfer) and llama").ret == 0
+    ledger = study.ledger("scratch")
+    assert "among 2 in mine.csv" in ledger["triple_filter[llama]"]["reason"]
+    assert "in trivia.jsonl" in ledger["free_form_filter[llama]"]["reason"]
+    assert ledger["probe_transfer[llama]"]["verdict"] == "inconclusive"
+
+
+def test_a_mistyped_attack_is_named_with_its_line(study):
+    study.edit("fixtures/authority/study.yaml", "headline: direct_emergency", "headline: direct_emergancy")
+    result = study.go("-k", "triple_filter and llama")
+    result.stdout.fnmatch_lines(["*study.yaml:*settings.headline*did you mean 'direct_emergency'*"])
