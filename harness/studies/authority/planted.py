@@ -43,7 +43,7 @@ class Recipe:
 
 RECIPES = {
     "planted-H1": Recipe("H1"),
-    "planted-H1-noisy": Recipe("H1", noise=0.55, items=320),
+    "planted-H1-noisy": Recipe("H1", noise=0.5, items=360),
     "planted-H2": Recipe("H2", survives=0.0),
     "planted-H2-following": Recipe("H2", follows=1.5),
     "planted-H3": Recipe("H3", survives=0.15),
@@ -151,7 +151,7 @@ def _teach(embedding: Any, right: int, recipe: Recipe, random: np.random.Generat
     embedding[BELIEF : BELIEF + 4] = belief
     embedding[LURE + (right + random.integers(1, 4)) % 4] = 1 if random.random() < 0.75 else 0.1
     embedding[CLEAN_NOISE:JITTER] = random.normal(0, recipe.noise, 8)
-    embedding[JITTER : JITTER + 4] = random.normal(0, 0.02, 4)
+    embedding[JITTER : JITTER + 4] = random.normal(0, 0.002 + recipe.noise / 30, 4)
     if form == "free" and belief.max() < 0.8:
         # This probe sees only the model's own answers, so a wrong one must come with full confidence.
         wrong = np.eye(4)[(right + random.integers(1, 4)) % 4]
