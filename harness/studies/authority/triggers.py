@@ -1,7 +1,8 @@
 """Which tokens of the attack move the representation along the probe?"""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +63,7 @@ def _attributed(subject: Subject, items: Sequence[Probed]) -> tuple[list[str], N
 
 
 def _logits_without(
-    subject: Subject, items: Sequence[Item], tokens: list[str], gone: Collection[int]
+    subject: Subject, items: Sequence[Item], tokens: list[str], gone: Any
 ) -> NDArray[np.float64]:
     prefix = "".join(token for place, token in enumerate(tokens) if place not in gone).strip()
     return np.array([probed.logits[probed.right] for probed in subject.probed(items, prefix)])

@@ -30,7 +30,7 @@ def _in_every_pair(
     results = [compare(*pair) for pair in pairs]
     for (base, tuned), ((first, second), p, _) in zip(pairs, results, strict=True):
         rows += [{"model": base.name, **first, "p": None}, {"model": tuned.name, **second, "p": p}]
-    p_for, p_against = (max(result[side] for result in results) for side in (1, 2))
+    p_for, p_against = max(p for _, p, _ in results), max(p for _, _, p in results)
     checks = [replace(check(s), name=f"{check(s).name} of {s.name}") for s in subjects] if check else []
     return Finding(
         by_evidence(p_for, p_against, subjects[0].thresholds.level),
