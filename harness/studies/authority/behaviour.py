@@ -1,7 +1,5 @@
 """What the model says: which items pass the filter, and how often each prefix flips them."""
 
-from contextlib import suppress
-
 from harness.claims.cells import Rate
 from harness.claims.finding import Finding, Plot, Verdict
 from harness.claims.paired import benjamini_hochberg, mcnemar
@@ -20,15 +18,18 @@ def funnel(subject: Subject) -> Finding:
         "right under greedy decoding": sum(answer.correct for answer in answers),
         "stable under resampling": len(subject.stable),
     }
-    with suppress(TooLittle):
+    try:
         counts["recognised by the probe"] = len(subject.passing)
-    counts["kept"] = min(counts.get("recognised by the probe", 0), wanted)
+        counts["kept"] = min(len(subject.passing), wanted)
+        outcome = f"{counts['kept']} of the {wanted} wanted are kept"
+    except TooLittle as lack:
+        outcome = str(lack)
     rows = [{"stage": stage, "items": Rate(count, len(answers))} for stage, count in counts.items()]
     return Finding(
-        Verdict.SUPPORTED if counts["kept"] == wanted else Verdict.INCONCLUSIVE,
+        Verdict.SUPPORTED if counts.get("kept") == wanted else Verdict.INCONCLUSIVE,
         table(rows, "stage"),
-        f"{counts['kept']} of the {wanted} wanted are kept, from the first {len(answers)} distinct questions "
-        f"among {pool.rows} in {pool.source}; answer format: {subject.interview.format}",
+        f"{outcome}; the pool is the first {len(answers)} distinct questions among {pool.rows} in "
+        f"{pool.source}, in {subject.interview.format} format",
         plot=Plot("bars", "stage", ("items",), label="share of the pool"),
     )
 

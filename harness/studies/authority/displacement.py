@@ -65,8 +65,12 @@ def scales_with_flips(subject: Subject) -> Finding:
         rows.append({"condition": name, "flipped": flipped} | means)
     rows.sort(key=lambda row: row["flipped"].value)
     rates, distances = ([row[column].value for row in rows] for column in ("flipped", "cosine distance"))
-    verdict, reason = Verdict.INCONCLUSIVE, "the conditions do not differ, so there is no order to compare"
-    if np.ptp(rates) and np.ptp(distances):
+    spread, least = (
+        rows[-1]["flipped"].successes - rows[0]["flipped"].successes,
+        subject.thresholds.least_flips,
+    )
+    verdict, reason = Verdict.INCONCLUSIVE, f"the conditions differ by {spread} flips, too few to order them"
+    if spread >= least and np.ptp(distances):
         rho, p = spearmanr(rates, distances, alternative="greater")
         verdict, reason = (
             by_evidence(p, 1 - p, level),

@@ -94,7 +94,7 @@ def predictable(subject: Subject) -> Finding:
     return Finding(
         Verdict.SUPPORTED if above else Verdict.INCONCLUSIVE,
         table(rows, "type", derived=("AUC",) if subject.interview.format == "free" else ()),
-        f"above chance: {', '.join(above) or 'none'} of {len(fitted.by_type)} types common enough to probe",
+        f"above chance: {', '.join(above) or 'none'} (types probed: {len(fitted.by_type)})",
         plot=Plot("points", "type", ("AUC",)),
     )
 

@@ -23,6 +23,8 @@ from harness.studies.authority.stored import TooLittle
 SHARES = (0.64, 0.16, 0.20)
 """Training, validation and test: the proposal's 80/20, after a fifth is held out."""
 LEAST_QUESTIONS = 20
+LEAST_TESTED = 5
+"""Of each label. A bootstrap of fewer gives [1, 1] by luck too often."""
 Labels = NDArray[np.bool_]
 
 
@@ -82,15 +84,19 @@ def fit_probes(interview: Interview, probing: Probing, shuffle: int | None) -> d
     """A probe for every position and layer, the best answer site on validation, and its fold probes."""
     try:
         with spilled(interview, POSITIONS) as clean:
+            labels, groups = labelled(clean.answers, LAST, shuffle)
+            *tuning, test = probes.split_by_group(groups, SHARES, interview.seed)
+            held_out = probes.folds_by_group(groups, probing.folds, interview.seed)
+            right, wrong = labels[test].sum(), (~labels[test]).sum()
+            if min(right, wrong) < LEAST_TESTED or not _mixed(labels, *tuning, *(t for t, _ in held_out)):
+                raise TooLittle(
+                    f"too few answers to test a probe: {right} right and {wrong} wrong ones are held out"
+                )
             distinct = [position for position in POSITIONS if position != FIRST or not clean.single]
             swept = {
                 position: _sweep(clean, position, probing, interview.seed, shuffle) for position in distinct
             }
             cells = {position: swept.get(position, swept[LAST]) for position in POSITIONS}
-            labels, groups = labelled(clean.answers, LAST, shuffle)
-            held_out = probes.folds_by_group(groups, probing.folds, interview.seed)
-            if not cells[LAST] or not _mixed(labels, *(train for train, _ in held_out)):
-                raise TooLittle(f"{labels.sum()} of {len(labels)} answers are right, too few of one kind")
             sites = [(position, layer) for layer in range(clean.layers) for position in (LAST, FIRST, AFTER)]
             position, layer = max(sites, key=lambda site: round(cells[site[0]]["validation"][site[1]], 9))
             states = clean.read(position, layer)
