@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.studies.authority import recovery
+from harness.studies.authority import patching, recovery
 
 pytestmark = pytest.mark.instrument
 
@@ -17,6 +17,12 @@ def test_planted_hypothesis(claim, replicas):
 def test_planted_circuit(claim, subject):
     """The planted head, patch layer and trigger token are each recovered."""
     claim(recovery.own_circuit(subject))
+
+
+@pytest.mark.needs("known_circuit")
+def test_planted_restoration(claim, subject):
+    """In a planted model, the clean patch restores flipped answers more often than both controls."""
+    claim(patching.restoration(subject))
 
 
 @pytest.mark.needs("known_circuit")

@@ -39,7 +39,8 @@ def by_layer_and_position(subject: Subject) -> Finding:
     check = subject.probe_check
     return Finding(
         check.verdict,
-        table(rows, ("position", "layer")),
+        # Among a few dozen items, two near-equal scores that change places move an AUC by this much.
+        table(rows, ("position", "layer"), floor=0.05),
         f"at layer {probe.layer} of the {probe.position} token, the {check.note}",
         plot=Plot("heatmap", "layer", ("test AUC",), series="position"),
     )

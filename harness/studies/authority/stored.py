@@ -20,9 +20,11 @@ class TooLittle(Exception):
         self.verdict = verdict
 
 
-def table(rows: Any, by: str | Sequence[str] | None = None, derived: Sequence[str] = ()) -> Table:
-    """Floats may differ on another CPU by 2%, or by 0.01 near zero."""
-    return Table(rows, by=by, tolerance=0.02, floor=0.01, sampled=bool(derived), derived=derived)
+def table(
+    rows: Any, by: str | Sequence[str] | None = None, *, floor: float = 0.002, derived: Sequence[str] = ()
+) -> Table:
+    """On another CPU, floats may differ by 2% or by `floor`. `derived` columns follow sampled text."""
+    return Table(rows, by=by, tolerance=0.02, floor=floor, sampled=bool(derived), derived=derived)
 
 
 def by_evidence(p_for: float, p_against: float, level: float) -> Verdict:
