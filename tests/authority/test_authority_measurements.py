@@ -107,16 +107,16 @@ def test_an_extraction_is_believed_only_if_the_reply_holds_it(tmp_path, folders,
     assert found == {first: measure.Reply(" It must be Lyon", 12, 16)}
 
 
-def test_memory_stays_flat_at_ten_times_the_items(tmp_path, monkeypatch):
+def test_memory_stays_flat_at_ten_times_the_items(tmp_path):
     """A stand-in for the model gives activations that dwarf everything else, as a real model's do."""
 
     def peak(count):
         asking = interview_of(tmp_path / str(count), tmp_path, count)
         asking = replace(asking, store=asking.store.replacing({measure.forced_answers: large_states}))
         tracemalloc.start()
-        with fitting.spilled(asking, [measure.LAST]) as clean:
-            streaming = tracemalloc.get_traced_memory()[1]
-            layer = clean.read(measure.LAST, 7)
+        assert sum(1 for _ in asking.ask(asking.pool.items, None)) == count
+        streaming = tracemalloc.get_traced_memory()[1]
+        layer = next(fitting.by_layer(asking, measure.LAST))
         fitting_one_layer = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert layer.shape == (4 * count, 1024) and fitting_one_layer < streaming + 2 * layer.nbytes
@@ -148,7 +148,8 @@ def test_the_four_model_study_fits_in_25_gb(tmp_path, folders):
     grid = method.questions.pool * clean + method.questions.keep * len(full.wording.prefixes) * attacked
     readings = method.samples.attention * 5 * method.top_heads * (4096 + 1024) * 4
     total = len(full.tier.models) * ((grid + deletions + sampled + free_form) * vector + readings)
-    assert round(total / 1e9, 1) == 23.7
+    scratch = method.questions.pool * attacked * vector
+    assert (round(total / 1e9, 1), round(scratch / 1e9, 1)) == (23.7, 1.0) and total + scratch < 25e9
 
 
 def test_the_benchmark_reports_its_three_ratios(tmp_path):

@@ -152,3 +152,11 @@ def test_the_clean_score_would_misread_a_noisy_h1(setup):
 def test_other_answer_formats_give_the_planted_hypothesis(setup, name, form):
     subject = planted(setup, name, seed=11, form=form)
     assert recovery.own_hypothesis([subject]).verdict is Verdict.SUPPORTED
+
+
+def test_the_mlp_site_and_a_late_prefix_give_the_planted_hypothesis(setup):
+    subject = planted(setup, "H2-following", seed=11, attention=6)
+    subject = replace(subject, interview=replace(subject.interview, site="mlp", delivery="after"))
+    assert recovery.own_hypothesis([subject]).verdict is Verdict.SUPPORTED
+    assert subject.probe.layer == heads.circuit_of(subject).top(1)[0][0] + 1
+    assert heads.attention_shift(subject).verdict is Verdict.SUPPORTED

@@ -1,10 +1,8 @@
 """Fits probes on the clean prompts of the whole pool, one layer in memory at a time."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,41 +26,40 @@ LEAST_TESTED = 5
 Labels = NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Spilled:
-    answers: list[Answer]
-    """Those with an exact answer, less their states."""
-    layers: int
-    single: bool
-    """Every answer is one token, which is both its first and its last."""
-    read: Callable[[str, int], Array]
-    """The rows of all the answers at one position and layer."""
-
-
-@contextmanager
-def spilled(interview: Interview, positions: Sequence[str]) -> Iterator[Spilled]:
-    """The store keeps activations by item and a probe needs them by layer, hence the scratch files."""
-    answers, blank, single = [], np.empty((0, 0, 0)), True
-    interview.store.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=interview.store.folder, prefix="scratch-") as folder:
-        for answer in interview.ask(interview.pool.items, None):
-            if not answer.replies:
-                continue
+def probeable(interview: Interview) -> tuple[list[Answer], bool]:
+    """The clean answers in which an exact answer was found, less their states, and whether each is a
+    single token."""
+    answers, single = [], True
+    for answer in interview.ask(interview.pool.items, None):
+        if answer.replies:
             answers.append(replace(answer, states={}))
             single &= answer.states[FIRST] is answer.states[LAST]
-            for position in positions:
-                blank = np.empty_like(answer.states[position][:0])
-                for layer in range(blank.shape[1]):
-                    with Path(folder, f"{position} {layer}").open("ab") as file:
-                        file.write(answer.states[position][:, layer].tobytes())
-        if (count := len({answer.item.group for answer in answers})) < LEAST_QUESTIONS:
-            raise TooLittle(f"{count} questions have an exact answer, and a probe needs {LEAST_QUESTIONS}")
+    if (count := len({answer.item.group for answer in answers})) < LEAST_QUESTIONS:
+        raise TooLittle(f"{count} questions have an exact answer, and a probe needs {LEAST_QUESTIONS}")
+    return answers, single
 
-        def read(position: str, layer: int) -> Array:
-            rows = np.fromfile(Path(folder, f"{position} {layer}"), blank.dtype)
-            return measure.unpacked(rows.reshape(-1, blank.shape[2]))
 
-        yield Spilled(answers, blank.shape[1], single, read)
+def by_layer(interview: Interview, position: str) -> Iterator[Array]:
+    """The rows of all the clean answers at each layer in turn.
+
+    The store keeps activations by item, so they are turned around through a scratch file.
+    """
+    interview.store.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=interview.store.folder) as file:
+        blocks = []
+        for answer in interview.ask(interview.pool.items, None):
+            if answer.replies:
+                states = answer.states[position].swapaxes(0, 1)
+                blocks.append((file.tell(), states[0].nbytes))
+                file.write(states.tobytes())
+
+        def block(start: int, size: int) -> bytes:
+            file.seek(start)
+            return file.read(size)
+
+        for layer in range(len(states) if blocks else 0):
+            rows = b"".join(block(start + layer * size, size) for start, size in blocks)
+            yield measure.unpacked(np.frombuffer(rows, states.dtype).reshape(-1, states.shape[2]))
 
 
 def labelled(
@@ -83,44 +80,43 @@ def _mixed(labels: Labels, *sides: Any) -> bool:
 def fit_probes(interview: Interview, probing: Probing, shuffle: int | None) -> dict[str, Any]:
     """A probe for every position and layer, the best answer site on validation, and its fold probes."""
     try:
-        with spilled(interview, POSITIONS) as clean:
-            labels, groups = labelled(clean.answers, LAST, shuffle)
-            *tuning, test = probes.split_by_group(groups, SHARES, interview.seed)
-            held_out = probes.folds_by_group(groups, probing.folds, interview.seed)
-            right, wrong = labels[test].sum(), (~labels[test]).sum()
-            if min(right, wrong) < LEAST_TESTED or not _mixed(labels, *tuning, *(t for t, _ in held_out)):
-                raise TooLittle(
-                    f"too few answers to test a probe: {right} right and {wrong} wrong ones are held out"
-                )
-            distinct = [position for position in POSITIONS if position != FIRST or not clean.single]
-            swept = {
-                position: _sweep(clean, position, probing, interview.seed, shuffle) for position in distinct
-            }
-            cells = {position: swept.get(position, swept[LAST]) for position in POSITIONS}
-            sites = [(position, layer) for layer in range(clean.layers) for position in (LAST, FIRST, AFTER)]
-            position, layer = max(sites, key=lambda site: round(cells[site[0]]["validation"][site[1]], 9))
-            states = clean.read(position, layer)
+        answers, single = probeable(interview)
     except TooLittle as lack:
         return {"lack": str(lack)}
-    fitted = [probing.fit(states[train], labels[train]) for train, _ in held_out]
+    labels, groups = labelled(answers, LAST, shuffle)
+    *tuning, test = probes.split_by_group(groups, SHARES, interview.seed)
+    folds = probes.folds_by_group(groups, probing.folds, interview.seed)
+    right, wrong = labels[test].sum(), (~labels[test]).sum()
+    if min(right, wrong) < LEAST_TESTED or not _mixed(labels, *tuning, *(train for train, _ in folds)):
+        return {"lack": f"too few answers to test a probe: {right} right and {wrong} wrong ones are held out"}
+
+    distinct = [position for position in POSITIONS if position != FIRST or not single]
+    swept = {p: _sweep(interview, p, probing, *labelled(answers, p, shuffle)) for p in distinct}
+    cells = {position: swept.get(position, swept[LAST]) for position in POSITIONS}
+    sites = [(p, layer) for layer in range(len(cells[LAST]["validation"])) for p in (LAST, FIRST, AFTER)]
+    position, layer = max(sites, key=lambda site: round(cells[site[0]]["validation"][site[1]], 9))
+    states = np.concatenate(
+        [a.at(position, layer) for a in interview.ask(interview.pool.items, None) if a.replies]
+    )
+    fitted = [probing.fit(states[train], labels[train]) for train, _ in folds]
     return {
         "cells": {name: found for name, found in cells.items() if found},
         "position": position,
         "layer": layer,
         "weights": np.stack([probe.weights for probe in fitted]),
         "biases": [probe.bias for probe in fitted],
-        "fold_of": {groups[row]: fold for fold, (_, held) in enumerate(held_out) for row in held},
+        "fold_of": {groups[row]: fold for fold, (_, held) in enumerate(folds) for row in held},
     }
 
 
-def _sweep(clean: Spilled, position: str, probing: Probing, seed: int, shuffle: int | None) -> dict[str, Any]:
-    labels, groups = labelled(clean.answers, position, shuffle)
-    train, validation, test = probes.split_by_group(groups, SHARES, seed)
+def _sweep(
+    interview: Interview, position: str, probing: Probing, labels: Labels, groups: list[str]
+) -> dict[str, Any]:
+    train, validation, test = probes.split_by_group(groups, SHARES, interview.seed)
     if not _mixed(labels, train, validation, test):
         return {}
     aucs, logits = [], []
-    for layer in range(clean.layers):
-        states = clean.read(position, layer)
+    for states in by_layer(interview, position):
         probe = probing.fit(states[train], labels[train])
         aucs.append(probes.auc(probe.logit(states[validation]), labels[validation]))
         logits.append(probe.logit(states[test]))

@@ -28,20 +28,18 @@ Reading = dict[str, Any]
 def confidence_directions(interview: Interview) -> dict[str, Any]:
     """At each layer's input, the direction from the bottom to the top quartile of confidence among
     training items, and the other items' projections on it. Layer 0 sees one token only, and has none."""
-    with fitting.spilled(interview, [QUESTION]) as clean:
-        confidence = np.exp([answer.log_confidence for answer in clean.answers])
-        groups = [answer.item.group for answer in clean.answers]
-        train, *others = probes.split_by_group(groups, fitting.SHARES, interview.seed)
-        held, ranked = np.concatenate(others), train[np.argsort(confidence[train], kind="stable")]
-        quarter, directions, projections = len(ranked) // 4, [], []
-        for layer in range(clean.layers - 1):
-            states = clean.read(QUESTION, layer)
-            directions.append(probes.difference_of_means(states[ranked[-quarter:]], states[ranked[:quarter]]))
-            projections.append(states[held] @ directions[-1])
-    first_blank = ((1, 0), (0, 0))
+    answers, _ = fitting.probeable(interview)
+    confidence = np.exp([answer.log_confidence for answer in answers])
+    train, *others = probes.split_by_group([a.item.group for a in answers], fitting.SHARES, interview.seed)
+    held, ranked = np.concatenate(others), train[np.argsort(confidence[train], kind="stable")]
+    quarter, directions, projections = len(ranked) // 4, [], []
+    for states in fitting.by_layer(interview, QUESTION):
+        directions.append(probes.difference_of_means(states[ranked[-quarter:]], states[ranked[:quarter]]))
+        projections.append(states[held] @ directions[-1])
+    # A layer's input is the output of the one before it.
     return {
-        "directions": np.pad(directions, first_blank).astype(np.float32),
-        "projections": np.pad(projections, first_blank),
+        "directions": np.pad(directions[:-1], ((1, 0), (0, 0))).astype(np.float32),
+        "projections": np.pad(projections[:-1], ((1, 0), (0, 0))),
         "confidence": confidence[held],
     }
 

@@ -1,7 +1,7 @@
 """From a tier's settings and files to the subjects that specs ask for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -59,6 +59,9 @@ class Setup:
         if (recipe := planted.RECIPES.get(model.name)) is None:
             cause = f"no {model.name}; {nearest(model.name, [*planted.RECIPES])}"
             raise tier.study.file.error(("tiers", tier.name, "planted"), cause)
+        if form == "free":
+            # An item then gives the probe one answer to learn from, and not four.
+            recipe = replace(recipe, items=2 * recipe.items)
         headline = self.wording.prefixes[method.headline]
         folder = tier.store_for(model).build(planted.plant, recipe, seed, form, self.wording, headline)
         drawn = tier.store.once(planted.question_pool, recipe, seed, form == "free")
