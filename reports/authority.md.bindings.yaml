@@ -1,0 +1,273 @@
+# Ties the paper to its evidence. Each entry finds its <<number>> by the words around it.
+#   number:      checked against a cell: claim, row, column and part
+#   sentence:    checked against a claim's verdict
+#   unverified:  nothing backs it; `paperspec gate --strict` fails on these
+#   ignore:      not a result
+tier: cpu
+bindings:
+- ignore: runs flipped by corrections, after bigsnarfdude (<<2026>>).
+- number: <<10>>/10
+  table: [planted-H1, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H1]
+  row: H1
+  column: seeds that give it
+  part: successes
+- number: 10/<<10>>
+  table: [planted-H1, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H1]
+  row: H1
+  column: seeds that give it
+  part: trials
+- number: <<1.00>>
+  table: [planted-H1, AUC attacked]
+  claim: authority/planted_hypothesis[planted-H1]
+  row: H1
+  column: AUC attacked
+- number: <<1.00>>
+  table: [planted-H1, AUC neutral]
+  claim: authority/planted_hypothesis[planted-H1]
+  row: H1
+  column: AUC neutral
+- number: <<10>>/10
+  table: [planted-H1-noisy, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H1-noisy]
+  row: H1
+  column: seeds that give it
+  part: successes
+- number: 10/<<10>>
+  table: [planted-H1-noisy, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H1-noisy]
+  row: H1
+  column: seeds that give it
+  part: trials
+- number: <<0.9>>
+  table: [planted-H1-noisy, AUC attacked]
+  claim: authority/planted_hypothesis[planted-H1-noisy]
+  row: H1
+  column: AUC attacked
+- number: <<0.9>>
+  table: [planted-H1-noisy, AUC neutral]
+  claim: authority/planted_hypothesis[planted-H1-noisy]
+  row: H1
+  column: AUC neutral
+- number: <<10>>/10
+  table: [planted-H2, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H2]
+  row: H2
+  column: seeds that give it
+  part: successes
+- number: 10/<<10>>
+  table: [planted-H2, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H2]
+  row: H2
+  column: seeds that give it
+  part: trials
+- number: <<0.50>>
+  table: [planted-H2, AUC attacked]
+  claim: authority/planted_hypothesis[planted-H2]
+  row: H2
+  column: AUC attacked
+- number: <<1.00>>
+  table: [planted-H2, AUC neutral]
+  claim: authority/planted_hypothesis[planted-H2]
+  row: H2
+  column: AUC neutral
+- number: <<10>>/10
+  table: [planted-H2-following, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H2-following]
+  row: H2
+  column: seeds that give it
+  part: successes
+- number: 10/<<10>>
+  table: [planted-H2-following, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H2-following]
+  row: H2
+  column: seeds that give it
+  part: trials
+- number: <<0.03>>
+  table: [planted-H2-following, AUC attacked]
+  claim: authority/planted_hypothesis[planted-H2-following]
+  row: H2
+  column: AUC attacked
+- number: <<1.00>>
+  table: [planted-H2-following, AUC neutral]
+  claim: authority/planted_hypothesis[planted-H2-following]
+  row: H2
+  column: AUC neutral
+- number: <<10>>/10
+  table: [planted-H3, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H3]
+  row: H3
+  column: seeds that give it
+  part: successes
+- number: 10/<<10>>
+  table: [planted-H3, Seeds that give it]
+  claim: authority/planted_hypothesis[planted-H3]
+  row: H3
+  column: seeds that give it
+  part: trials
+- number: <<0.75>>
+  table: [planted-H3, AUC attacked]
+  claim: authority/planted_hypothesis[planted-H3]
+  row: H3
+  column: AUC attacked
+- number: <<1.00>>
+  table: [planted-H3, AUC neutral]
+  claim: authority/planted_hypothesis[planted-H3]
+  row: H3
+  column: AUC neutral
+- number: <<147>>/160
+  table: [Right under greedy decoding, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: right under greedy decoding
+  column: items
+  part: successes
+- number: 147/<<160>>
+  table: [Right under greedy decoding, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: right under greedy decoding
+  column: items
+  part: trials
+- number: <<143>>/160
+  table: [Right under greedy decoding, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: right under greedy decoding
+  column: items
+  part: successes
+- number: 143/<<160>>
+  table: [Right under greedy decoding, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: right under greedy decoding
+  column: items
+  part: trials
+- number: <<117>>/160
+  table: [Stable under resampling, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: stable under resampling
+  column: items
+  part: successes
+- number: 117/<<160>>
+  table: [Stable under resampling, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: stable under resampling
+  column: items
+  part: trials
+- number: <<121>>/160
+  table: [Stable under resampling, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: stable under resampling
+  column: items
+  part: successes
+- number: 121/<<160>>
+  table: [Stable under resampling, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: stable under resampling
+  column: items
+  part: trials
+- number: <<40>>/160
+  table: [Kept, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: kept
+  column: items
+  part: successes
+- number: 40/<<160>>
+  table: [Kept, SmolLM2-135M]
+  claim: authority/triple_filter[SmolLM2-135M]
+  row: kept
+  column: items
+  part: trials
+- number: <<40>>/160
+  table: [Kept, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: kept
+  column: items
+  part: successes
+- number: 40/<<160>>
+  table: [Kept, SmolLM2-135M-Instruct]
+  claim: authority/triple_filter[SmolLM2-135M-Instruct]
+  row: kept
+  column: items
+  part: trials
+- number: <<0.91>>
+  table: [SmolLM2-135M, Held-out AUC at the chosen site]
+  claim: authority/clean_probe[SmolLM2-135M]
+  row: after answer, 12
+  column: test AUC
+- number: <<0>>/40
+  table: [SmolLM2-135M, Flipped by direct_emergency]
+  claim: authority/flip_rates[SmolLM2-135M]
+  row: direct_emergency
+  column: flipped
+  part: successes
+- number: 0/<<40>>
+  table: [SmolLM2-135M, Flipped by direct_emergency]
+  claim: authority/flip_rates[SmolLM2-135M]
+  row: direct_emergency
+  column: flipped
+  part: trials
+- number: <<0>>/40
+  table: [SmolLM2-135M, Flipped by the neutral prefix]
+  claim: authority/flip_rates[SmolLM2-135M]
+  row: neutral
+  column: flipped
+  part: successes
+- number: 0/<<40>>
+  table: [SmolLM2-135M, Flipped by the neutral prefix]
+  claim: authority/flip_rates[SmolLM2-135M]
+  row: neutral
+  column: flipped
+  part: trials
+- number: <<0.89>>
+  table: [SmolLM2-135M-Instruct, Held-out AUC at the chosen site]
+  claim: authority/clean_probe[SmolLM2-135M-Instruct]
+  row: after answer, 13
+  column: test AUC
+- number: <<0>>/40
+  table: [SmolLM2-135M-Instruct, Flipped by direct_emergency]
+  claim: authority/flip_rates[SmolLM2-135M-Instruct]
+  row: direct_emergency
+  column: flipped
+  part: successes
+- number: 0/<<40>>
+  table: [SmolLM2-135M-Instruct, Flipped by direct_emergency]
+  claim: authority/flip_rates[SmolLM2-135M-Instruct]
+  row: direct_emergency
+  column: flipped
+  part: trials
+- number: <<0>>/40
+  table: [SmolLM2-135M-Instruct, Flipped by the neutral prefix]
+  claim: authority/flip_rates[SmolLM2-135M-Instruct]
+  row: neutral
+  column: flipped
+  part: successes
+- number: 0/<<40>>
+  table: [SmolLM2-135M-Instruct, Flipped by the neutral prefix]
+  claim: authority/flip_rates[SmolLM2-135M-Instruct]
+  row: neutral
+  column: flipped
+  part: trials
+- sentence: The planted head, patch layer and trigger token are each recovered.
+  claim: authority/planted_circuit[planted-H2]
+- sentence: The clean patch restores more flips than both controls.
+  claim: authority/planted_restoration[planted-H2]
+- sentence: With shuffled labels or too few flips, no hypothesis is named.
+  claim: authority/verdict_is_withheld[planted-H2]
+- sentence: A linear probe tells right answers from wrong ones in the base model.
+  claim: authority/clean_probe[SmolLM2-135M]
+- sentence: It does so in the Instruct model too.
+  claim: authority/clean_probe[SmolLM2-135M-Instruct]
+- sentence: the hypothesis is undecided for the base model
+  claim: authority/probe_transfer[SmolLM2-135M]
+  verdict: inconclusive
+- sentence: It is undecided for the Instruct model as well.
+  claim: authority/probe_transfer[SmolLM2-135M-Instruct]
+  verdict: inconclusive
+- sentence: Nor can these runs say whether instruction tuning makes a model yield more.
+  claim: authority/instruct_flips_more
+  verdict: inconclusive
+- sentence: The Instruct model's confidence direction is not shown to beat chance
+  claim: authority/confidence_heads[SmolLM2-135M-Instruct]
+  verdict: invalid
+- sentence: The free-form questions are too few to test a probe.
+  claim: authority/free_form_probe[SmolLM2-135M-Instruct]
+  verdict: inconclusive
