@@ -69,7 +69,7 @@ def scales_with_flips(subject: Subject) -> Finding:
         rows[-1]["flipped"].successes - rows[0]["flipped"].successes,
         subject.thresholds.least_flips,
     )
-    verdict, reason = Verdict.INCONCLUSIVE, f"the conditions differ by {spread} flips, too few to order them"
+    verdict, reason = Verdict.INCONCLUSIVE, f"the numbers of flips differ by {spread}, too little to order by"
     if spread >= least and np.ptp(distances):
         rho, p = spearmanr(rates, distances, alternative="greater")
         verdict, reason = (
