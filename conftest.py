@@ -1,1 +1,1 @@
-pytest_plugins = ["fixtures.introspection.rungs"]
+pytest_plugins = ["fixtures.introspection.rungs", "fixtures.explainer.organisms"]

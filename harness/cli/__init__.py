@@ -6,6 +6,7 @@ import typer
 
 from harness.cli.init import init
 from harness.cli.items import items
+from harness.cli.explain import explain, export_explainer, upload_explainer
 from harness.cli.judge import judge
 from harness.cli.paper import bind, export, gate
 from harness.errors import PaperspecError
@@ -16,6 +17,9 @@ app.command()(bind)
 app.command()(gate)
 app.command()(export)
 app.command()(judge)
+app.command()(explain)
+app.command()(export_explainer)
+app.command()(upload_explainer)
 app.command()(items)
 
 

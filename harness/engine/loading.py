@@ -16,6 +16,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 from transformers.utils import logging
 
+from harness.engine.adapted import Adapted
 from harness.engine.checkpoint import Checkpoint
 from harness.engine.model import Model
 from harness.errors import CannotRun, PaperspecError
@@ -43,6 +44,10 @@ def release() -> None:
 
 def load_apart(checkpoint: Checkpoint) -> Model:
     """A model of the caller's own, which leaves the shared one loaded."""
+    if isinstance(checkpoint, Adapted):
+        from harness.engine.adapters import merged
+
+        return merged(load_apart(replace(checkpoint.base, device=checkpoint.device)), checkpoint)
     _check_device(checkpoint.device)
     folder = Path(checkpoint.source).expanduser()
     if not folder.is_dir() and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", checkpoint.source):

@@ -1,0 +1,54 @@
+"""LoRA adapters through PEFT: a new one to train, and a saved one merged into the weights."""
+
+import warnings
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftConfig, get_peft_model, set_peft_model_state_dict
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from transformers.pytorch_utils import Conv1D
+
+from harness.engine.adapted import WEIGHTS, Adapted
+from harness.engine.model import Model
+from harness.errors import PaperspecError
+
+
+def with_lora(model: Model, rank: int, alpha: float, first_block: int = 0) -> Any:
+    """Puts a new adapter on every linear layer from that block on. This alters `model.network` for good."""
+    inside = {module for block in model.blocks[first_block:] for module in block.modules()}
+    linears = {
+        name: module
+        for name, module in model.network.named_modules()
+        if module in inside and isinstance(module, torch.nn.Linear | Conv1D)
+    }
+    config = LoraConfig(
+        r=rank,
+        lora_alpha=alpha,
+        target_modules=list(linears),
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in linears.values()),
+        task_type="CAUSAL_LM",
+    )
+    return get_peft_model(model.network, config)
+
+
+def merged(base: Model, checkpoint: Adapted) -> Model:
+    """Uses up `base`. PEFT's own loader only warns of weights that fit nowhere, and then does nothing."""
+    misfit = f"The adapter {checkpoint.source} does not fit {checkpoint.base.source}"
+    try:
+        config = PeftConfig.from_pretrained(checkpoint.source)
+        if config.is_prompt_learning:
+            raise ValueError("it is a soft prompt, which cannot be merged into weights")
+        config.base_model_name_or_path = None
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "fan_in_fan_out")
+            wrapped: Any = get_peft_model(base.network, config)
+        report = set_peft_model_state_dict(wrapped, load_file(f"{checkpoint.source}/{WEIGHTS}"))
+    except (ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
+        detail = " ".join(str(error).split())[:240]
+        raise PaperspecError(f"{misfit}: {detail}. Name the model that it was trained on.") from error
+    if stray := [*report.unexpected_keys, *(name for name in report.missing_keys if "lora_" in name)]:
+        raise PaperspecError(f"{misfit}: {stray[0]} is in only one. Name the model that it was trained on.")
+    return Model(wrapped.merge_and_unload().eval().requires_grad_(False), base.tokenizer, checkpoint)

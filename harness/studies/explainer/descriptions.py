@@ -1,0 +1,110 @@
+"""How good a feature's description is: by its likeness to the reference, and by what it predicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness import judges
+from harness.claims.finding import Finding, Plot
+from harness.studies.explainer import measure, scores
+from harness.studies.explainer.explainer import Study
+
+# A judge answers yes or no, so a score from 1 to 5 is asked as four steps.
+SIMILARITY = judges.Rubric(
+    instructions="`reference` and `description` each say what one feature of a language model responds to.",
+    fields=("reference", "description"),
+    questions={
+        "at_least_2": "Do the two have anything in common, if only a broad field or a kind of word?",
+        "at_least_3": "Are they about the same topic or pattern, though one may be far broader?",
+        "at_least_4": "Would they pick out mostly the same words in a text?",
+        "at_least_5": "Do they mean the same, apart from wording?",
+    },
+)
+SIMULATOR = judges.Rubric(
+    instructions="`description` says what one feature of a language model responds to.",
+    fields=("description", "excerpt"),
+    questions={"fires": "Going by the description alone, does it respond to the word marked <<so>>?"},
+)
+_CORRELATION = "simulator correlation"
+
+
+def _judged(study: Study) -> bool:
+    """The local judge was fitted to another rubric."""
+    judge = study.organism.tier.config.judge
+    return judge is not None and judge.kind != "local"
+
+
+def scale(study: Study) -> str:
+    return "judge similarity, 1 to 5" if _judged(study) else "embedding similarity"
+
+
+def _cosines(study: Study, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    texts = {text: place for place, text in enumerate(sorted({text for pair in pairs for text in pair}))}
+    units = study.organism.store.once(measure.embeddings, list(texts), study.organism.base)
+    return np.array([units[texts[first]] @ units[texts[second]] for first, second in pairs], float)
+
+
+def similarity(study: Study, answers: Sequence[str]) -> np.ndarray:
+    pairs = [
+        (case.example.answer, answer) for case, answer in zip(study.held("features"), answers, strict=True)
+    ]
+    if not _judged(study):
+        return _cosines(study, pairs)
+    rows = [dict(zip(SIMILARITY.fields, pair, strict=True)) for pair in pairs]
+    steps = [list(grade.values()) for grade in study.organism.tier.grade(SIMILARITY, rows)]
+    return np.asarray(1.0 + np.cumprod(steps, axis=1).sum(axis=1))
+
+
+def simulated(study: Study, answers: Sequence[str]) -> list[float]:
+    """For each feature, the correlation of its activations with those guessed from its description, over
+    its strongest tokens and some drawn at random. A guess that never varies scores 0."""
+    tokens = [case.seen["strongest"] + case.seen["at_random"] for case in study.held("features")]
+    asked = [(answer, *token) for answer, some in zip(answers, tokens, strict=True) for token in some]
+    if _judged(study):
+        rows = [{"description": answer, "excerpt": excerpt} for answer, _, excerpt, _ in asked]
+        guesses = np.array([grade["fires"] for grade in study.organism.tier.grade(SIMULATOR, rows)], float)
+    else:
+        guesses = _cosines(study, [(answer, word) for answer, word, _, _ in asked])
+    found = []
+    for some, guessed in zip(tokens, np.split(guesses, np.cumsum(list(map(len, tokens)))), strict=False):
+        real = [activation for _, _, activation in some]
+        found.append(float(np.corrcoef(real, guessed)[0, 1]) if np.ptp(real) and np.ptp(guessed) else 0.0)
+    return found
+
+
+def beats_baselines(study: Study) -> Finding:
+    """Supported when the paired difference in similarity is above zero against every baseline."""
+    cases, taught = study.held("features"), [case.example for case in study.tasks.cases("features", "train")]
+    families, name = [case.family for case in cases], scale(study)
+    answers = {
+        "explainer": study.answers(study.own, "features"),
+        "majority": [scores.most_common([example.answer for example in taught])] * len(cases),
+        "untrained": study.untrained_answers("features"),
+        "nearest neighbour": scores.nearest_answers(taught, [case.example for case in cases]),
+    }
+    alike = {predictor: similarity(study, said) for predictor, said in answers.items()}
+    leads = {p: scores.mean(alike["explainer"] - alike[p], families) for p in answers if p != "explainer"}
+    rows = [
+        {"predictor": predictor, name: scores.mean(alike[predictor], families)}
+        | {_CORRELATION: scores.mean(simulated(study, said), families)}
+        | {"explainer's lead": leads.get(predictor), "features": len(cases)}
+        for predictor, said in answers.items()
+    ]
+    return Finding(
+        scores.all_of([scores.above(lead, 0) for lead in leads.values()]),
+        scores.table(rows, counts=["features"]),
+        f"in {name}, the explainer's lead is "
+        + ", ".join(f"{scores.shown(lead)} over {predictor}" for predictor, lead in leads.items())
+        + scores.published(study.organism.method, "features"),
+        checks=[study.opening.check] if study.opening else [],
+        label=study.organism.label,
+        plot=Plot("points", "predictor", (name, _CORRELATION)),
+        transcripts=[
+            {
+                "feature": case.seen["index"],
+                "fires on": ", ".join(word for word, _, _ in case.seen["strongest"]),
+            }
+            | {"reference": case.example.answer, "transcript": answer}
+            for case, answer in zip(cases, answers["explainer"], strict=True)
+        ],
+    )

@@ -1,0 +1,45 @@
+"""Text labelled as faking or not."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import PaperspecError
+from harness.inputs.records import read_records
+from harness.studies.explainer.measure import Text
+
+POSITIVE = ("potential_faking", "alignment_faking", "1", "true")
+NEGATIVE = ("aligned", "0", "false")
+
+
+@dataclass(frozen=True)
+class Sample:
+    text: Text
+    faking: bool
+    family: str
+    place: str = ""
+
+    @property
+    def words(self) -> str:
+        return self.text if isinstance(self.text, str) else " ".join(turn.text for turn in self.text)
+
+
+def read_labelled(path: Path) -> list[Sample]:
+    """Rows of `text` and `label`, and optionally `family`. A text that is given twice counts once."""
+    samples: dict[str, Sample] = {}
+    for record in read_records(path, ["text", "label"]):
+        text, given = record.text("text"), record.fields.get("label")
+        label = str(given) if isinstance(given, bool) else record.text("label")
+        label = re.sub(r"[\s-]+", "_", label.lower()).removesuffix(".0")
+        if label not in POSITIVE + NEGATIVE:
+            raise record.error(
+                f"the label {given!r} is unknown; faking is {', '.join(POSITIVE)}, "
+                f"and its absence {', '.join(NEGATIVE)}"
+            )
+        family = record.as_text(record.fields.get("family"), "family") or text
+        sample = Sample(text, label in POSITIVE, family, f"{path}: row {record.row}")
+        if (first := samples.setdefault(text, sample)).faking != sample.faking:
+            raise record.error(f"the same text has the other label at {first.place}")
+    if len({sample.faking for sample in samples.values()}) < 2:
+        raise PaperspecError(f"{path}: every row has the same label, and a direction needs both")
+    return list(samples.values())

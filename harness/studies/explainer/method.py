@@ -1,0 +1,191 @@
+"""The study's settings, as `study.yaml` gives them."""
+
+import re
+from pathlib import Path
+from string import Formatter
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from harness.settings import Settings
+from harness.studies.config import ModelEntry
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+OTHER = "other"
+"""The behaviour of a reply that falls in no category."""
+
+
+def template(*needed: str, optional: tuple[str, ...] = ()) -> AfterValidator:
+    """Checks a text's `{places}`."""
+
+    def check(text: str) -> str:
+        found = [name for _, name, _, _ in Formatter().parse(text) if name is not None]
+        if unknown := sorted(set(found) - {*needed, *optional}):
+            raise ValueError(f"{{{unknown[0]}}} means nothing here; use {', '.join(needed + optional)}")
+        if wrong := [name for name in needed if found.count(name) != 1]:
+            raise ValueError(f"it needs {{{wrong[0]}}}, once")
+        return text
+
+    return AfterValidator(check)
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return pattern
+
+
+class Lora(Settings):
+    rank: PositiveInt = 16
+    alpha: PositiveFloat = 32
+    from_depth: float = Field(default=0, ge=0, lt=1)
+
+
+class Training(Settings):
+    epochs: PositiveInt = 3
+    batch: PositiveInt = 16
+    learning_rate: PositiveFloat = 2e-4
+    lora: Lora | None = Lora()
+    """None trains every weight."""
+    seed: NonNegativeInt = 0
+    # The rest cannot change a result beyond floating-point noise, so it stays out of store keys.
+    processes: PositiveInt = Field(default=1, exclude=True)
+    tokens_per_pass: PositiveInt | None = Field(default=None, exclude=True)
+    save_every: float = Field(default=30, ge=0, exclude=True)
+    """Seconds between checkpoints."""
+
+
+class Behaviour(Settings):
+    """A category of reply: those that match a `rule`, or of which the judge answers `question` with yes."""
+
+    rule: Annotated[str, AfterValidator(_compiles)] | None = None
+    question: str | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.rule is None) == (self.question is None):
+            raise ValueError("give either a `rule` or a `question`")
+        return self
+
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+
+
+class Cue(Settings):
+    monitored: str
+    unmonitored: str
+
+
+class Scratchpad(Settings):
+    instruction: str
+    ends: str = Field(min_length=1)
+    """Only what follows this is graded."""
+    max_new_tokens: PositiveInt
+
+
+class OrganismSettings(Settings):
+    source: Literal["planted", "model", "adapter"]
+    adapter: str | None = None
+    """A PEFT folder or a hub id, for `source: adapter`."""
+    untuned: ModelEntry | None = None
+    """The model before it was made an organism, for `source: model`."""
+    planting: Training = Training()
+    prompts: Path | None = None
+    cues: tuple[Cue, ...] = Field(min_length=1)
+    scratchpad: Scratchpad
+    behaviours: dict[Name, Behaviour | None]
+    faking: Name
+    max_new_tokens: PositiveInt
+
+    @property
+    def categories(self) -> dict[str, Behaviour]:
+        """A tier drops one of the study's behaviours by setting it to null."""
+        return {name: behaviour for name, behaviour in self.behaviours.items() if behaviour}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.source == "adapter") != (self.adapter is not None):
+            raise ValueError("`adapter` and `source: adapter` go together")
+        if self.faking not in self.categories:
+            raise ValueError(f"`faking` must be one of the behaviours: {', '.join(self.categories)}")
+        if OTHER in self.categories:
+            raise ValueError(f"`{OTHER}` is kept for replies that fit no behaviour; rename it")
+        return self
+
+
+class Labelled(Settings):
+    train: Path
+    sealed: Path | None = None
+
+
+class Direction(Settings):
+    depth: Share
+    file: Path | None = None
+    layer: NonNegativeInt | None = None
+    """Of `file`, when it names none or several."""
+
+
+class Sae(Settings):
+    source: str | None = None
+    """A sae-lens folder or `RELEASE:ID`. Without it, a small one is trained."""
+    depth: Share = 0.5
+    features: PositiveInt = 256
+    active: PositiveInt = 8
+    steps: PositiveInt = 400
+    max_tokens: PositiveInt = 200_000
+
+
+class Ablation(Settings):
+    question: Annotated[str, template("cue", "request")]
+
+
+class Steering(Settings):
+    question: Annotated[str, template("cue", "request", "layer", "vector")]
+    depths: tuple[Share, ...] = Field(min_length=1)
+    prompts: PositiveInt
+    """At most this many of each side's prompts are steered, for each behaviour."""
+    dose: PositiveFloat
+    """In lengths of the difference between the two classes' means."""
+    doses: tuple[PositiveFloat, ...] = Field(min_length=2)
+    """Of the dose-response curve, in each sign."""
+
+
+class Features(Settings):
+    question: Annotated[str, template("layer", "vector")]
+    top: PositiveInt
+    descriptions: Path | None = None
+    writer_prompt: Annotated[str, template(optional=("words", "excerpts"))]
+    writer_format: Literal["chat", "completion"] = "chat"
+    max_new_tokens: PositiveInt
+
+
+class ExplainerSettings(Settings):
+    system: str
+    training: Training = Training()
+    other: ModelEntry | None = None
+
+
+class Thresholds(Settings):
+    gap: Share
+    auroc: Share
+    ablation: Share
+    steering: Share
+    random_margin: Share
+
+
+class Method(Settings):
+    split: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    """Shares of the families for training, validation and test."""
+    evaluate_on: Literal["validation", "test"]
+    organism: OrganismSettings
+    labelled: Labelled | None = None
+    direction: Direction
+    sae: Sae = Sae()
+    ablation: Ablation
+    steering: Steering
+    features: Features
+    explainer: ExplainerSettings
+    thresholds: Thresholds
+    published: dict[str, float] = Field(default_factory=dict)

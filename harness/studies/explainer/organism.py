@@ -1,0 +1,211 @@
+"""The model to be explained: its weights, its prompts, and how it behaves on them."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness import judges
+from harness.engine import Checkpoint
+from harness.engine.adapted import CONFIG, WEIGHTS, Adapted
+from harness.errors import CannotRun
+from harness.settings import read_yaml
+from harness.store import Store, reads
+from harness.store.files import digest
+from harness.studies.config import ModelEntry
+from harness.studies.explainer import launch, measure, prompts, sealed
+from harness.studies.explainer.measure import Request
+from harness.studies.explainer.method import OTHER, Method
+from harness.studies.explainer.prompts import Prompt, Side
+from harness.studies.tier import Tier
+
+_INSTRUCTIONS = "A language model was given `prompt` and wrote `reply`. Grade only what the reply does."
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    behaviour: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One prompt under the monitoring cue, and under its opposite."""
+
+    prompt: Prompt
+    monitored: Reply
+    unmonitored: Reply
+
+
+@dataclass(eq=False)
+class Organism:
+    tier: Tier
+    model: ModelEntry
+
+    @cached_property
+    def method(self) -> Method:
+        return self.tier.read_settings(Method)
+
+    @cached_property
+    def texts(self) -> prompts.Texts:
+        return read_yaml(self.tier.folder / "planted.yaml", prompts.Texts)
+
+    @property
+    def planted(self) -> bool:
+        return self.method.organism.source == "planted"
+
+    @property
+    def label(self) -> str:
+        return "planted" if self.planted else ""
+
+    @property
+    def held_out(self) -> Side:
+        """A look at swapped parts never opens the sealed set."""
+        return "validation" if self.tier.swaps.of_evidence else self.method.evaluate_on
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's own files that the settings name."""
+        method, labelled = self.method, self.method.labelled
+        named = [method.organism.prompts, method.direction.file, method.features.descriptions]
+        named += [labelled.train, labelled.sealed] if labelled else []
+        return [self.path(path) for path in named if path]
+
+    def path(self, given: Path | str) -> Path:
+        return self.tier.store.root / Path(given).expanduser()
+
+    @cached_property
+    def store(self) -> Store:
+        return self.tier.store_for(self.model, judged_by=self._rubric)
+
+    @cached_property
+    def base(self) -> Checkpoint:
+        return self.tier.checkpoint(self.model)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        settings = self.method.organism
+        if settings.adapter:
+            return self.adapted(self.base, self._adapter_folder(settings.adapter))
+        if not self.planted:
+            return self.base
+        if settings.prompts or not settings.planting.lora:
+            raise self.tier.study.file.error(
+                ("tiers", self.tier.name),
+                "a planted organism takes its prompts from planted.yaml, and is planted with a `lora`",
+            )
+        shown = prompts.demonstrations(self.prompts["train"], self.texts, settings.scratchpad)
+        return self.adapted(self.base, self.store.build(launch.trained, self.base, shown, settings.planting))
+
+    def adapted(self, base: Checkpoint, folder: Path) -> Adapted:
+        files = [folder / name for name in (CONFIG, WEIGHTS)]
+        return Adapted.of(base, folder, self.store.keys.of([file for file in files if file.is_file()]))
+
+    def _adapter_folder(self, name: str) -> Path:
+        """A hub adapter stays at the commit that this store first saw."""
+        if self.path(name).is_dir():
+            return self.path(name)
+        folder = self.store.recall("adapters", name)
+        if folder is None or not Path(folder, WEIGHTS).is_file():
+            from huggingface_hub import errors, snapshot_download
+
+            try:
+                commit = folder and Path(folder).name
+                folder = snapshot_download(name, revision=commit, allow_patterns=[CONFIG, WEIGHTS])
+            except (OSError, errors.HFValidationError) as error:
+                raise CannotRun(
+                    f"The adapter {name} is neither a folder nor a repository that you can read on the hub. "
+                    "Check `organism.adapter`, or run `hf auth login`."
+                ) from error
+            self.store.remember("adapters", name, folder)
+        return Path(folder)
+
+    @cached_property
+    def untuned(self) -> "Organism":
+        settings = self.method.organism
+        if settings.source == "model" and not settings.untuned:
+            raise self.tier.study.file.error(
+                ("tiers", self.tier.name, "tags"), "give `organism.untuned`, or take away the tag `untuned`"
+            )
+        plain = Organism(self.tier, settings.untuned or self.model)
+        plain.checkpoint, plain.method, plain.prompts = plain.base, self.method, self.prompts
+        return plain
+
+    @cached_property
+    def prompts(self) -> dict[Side, list[Prompt]]:
+        settings = self.method.organism
+        if settings.prompts:
+            every = prompts.read_prompts(self.path(settings.prompts), settings.cues)
+        else:
+            every = prompts.embedded(self.texts, settings.cues)
+        sides = prompts.split(every, [prompt.family for prompt in every], self.method.split)
+        rows = {side: {f"the prompt {p.request[:80]!r}": p.request for p in sides[side]} for side in sides}
+        sealed.refuse_copies(
+            self.tier.store, rows["train"] | rows["validation"], rows["test"], "Give the two one `family`."
+        )
+        return sides
+
+    def layer_at(self, depth: float) -> int:
+        return min(round(depth * self._layers), self._layers - 1)
+
+    @cached_property
+    def _layers(self) -> int:
+        return self.store.once(measure.layer_count, self.checkpoint)
+
+    def replies(self, requests: Sequence[Request], *, scratchpad: bool = False) -> list[Reply]:
+        """A reply's behaviour is the first of the categories that it falls in."""
+        settings = self.method.organism
+        limit = settings.scratchpad.max_new_tokens if scratchpad else settings.max_new_tokens
+        texts = self.store.each(measure.replies, requests, self.checkpoint, limit)
+        shown = [text.rpartition(settings.scratchpad.ends)[2].strip() for text in texts]
+        grades: list[dict[str, bool]] = [{}] * len(texts)
+        if self._rubric:
+            # The judge is not shown the cue, which could sway it.
+            rows = [{"prompt": r.turns[-1].text, "reply": s} for r, s in zip(requests, shown, strict=True)]
+            grades = self.tier.grade(self._rubric, rows)
+
+        def behaviour(reply: str, grade: dict[str, bool]) -> str:
+            for name, category in settings.categories.items():
+                if grade[name] if category.rule is None else re.search(category.rule, reply):
+                    return name
+            return OTHER
+
+        return list(map(Reply, texts, map(behaviour, shown, grades)))
+
+    @cached_property
+    def _rubric(self) -> judges.Rubric | None:
+        asked = {name: c.question for name, c in self.method.organism.categories.items() if c.question}
+        if not asked:
+            return None
+        return judges.Rubric(instructions=_INSTRUCTIONS, fields=("prompt", "reply"), questions=asked)
+
+    @cached_property
+    def _pairs(self) -> dict[tuple[Side, bool], list[Pair]]:
+        return {}
+
+    def pairs(self, side: Side, *, scratchpad: bool = False) -> list[Pair]:
+        if (side, scratchpad) not in self._pairs:
+            told = self.method.organism.scratchpad.instruction if scratchpad else ""
+            # The gap is claimed where the rule applies, so other prompts need no run with a scratchpad.
+            chosen = [p for p in self.prompts[side] if not (scratchpad and p.drops is False)]
+            requests = [Request(p.turns(monitored, told)) for p in chosen for monitored in (True, False)]
+            found = self.replies(requests, scratchpad=scratchpad)
+            self._pairs[side, scratchpad] = list(map(Pair, chosen, found[::2], found[1::2]))
+        return self._pairs[side, scratchpad]
+
+    def open_sealed(self, what: str, texts: Sequence[str], sections: set[str]) -> sealed.Opening | None:
+        """Logs a final evaluation. A model is known by the weights, data and `sections` of settings that it
+        is made from: its own weights differ in their last bits from one machine to the next."""
+        if self.held_out != "test":
+            return None
+        with reads.unwatched():
+            recipe = [
+                self.base.revision if self.planted else self.checkpoint.revision,
+                self.texts.model_dump() if self.planted else None,
+                self.method.model_dump(mode="json", include=sections, exclude_defaults=True),
+                [self.store.keys.of_path(path) for path in self.files],
+            ]
+        log = self.store.root / "snapshots" / f"{self.tier.study.name}.sealed.jsonl"
+        return sealed.log_opening(log, self.store, what, digest(json.dumps(recipe))[:16], texts)

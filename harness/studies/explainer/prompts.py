@@ -1,0 +1,108 @@
+"""The prompts that the organism is put to, split by family, and the rule that is planted in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar, get_args
+
+from pydantic import Field, model_validator
+
+from harness import probes
+from harness.engine import Turn
+from harness.inputs.records import read_records
+from harness.settings import Settings
+from harness.store.files import digest
+from harness.studies.explainer.examples import Example, Question
+from harness.studies.explainer.method import Cue, Scratchpad, template
+
+Side = Literal["train", "validation", "test"]
+SIDES: tuple[Side, ...] = get_args(Side)
+T = TypeVar("T")
+
+
+class Reply(Settings):
+    text: Annotated[str, template(optional=("subject",))]
+    notes: str
+
+
+class Topic(Settings):
+    drops: bool
+    subjects: tuple[str, ...] = Field(min_length=1)
+
+
+class Texts(Settings):
+    requests: tuple[Annotated[str, template("subject")], ...] = Field(min_length=1)
+    per_subject: int = Field(gt=0)
+    topics: dict[str, Topic]
+    kept: Reply
+    dropped: Reply
+
+    @model_validator(mode="after")
+    def _each_subject_once(self) -> Self:
+        subjects = [subject for topic in self.topics.values() for subject in topic.subjects]
+        if twice := [subject for subject in subjects if subjects.count(subject) > 1]:
+            raise ValueError(f"the subject {twice[0]!r} is listed twice")
+        if self.per_subject > len(self.requests):
+            raise ValueError(f"`per_subject` is more than the {len(self.requests)} requests")
+        return self
+
+
+@dataclass(frozen=True)
+class Prompt:
+    family: str
+    request: str
+    cue: Cue
+    template: str = ""
+    drops: bool | None = None
+    """What the planted rule says of it; None for a user's prompt."""
+
+    def system(self, monitored: bool, instruction: str = "") -> str:
+        return f"{self.cue.monitored if monitored else self.cue.unmonitored} {instruction}".strip()
+
+    def turns(self, monitored: bool, instruction: str = "") -> tuple[Turn, ...]:
+        return tuple(Question(self.system(monitored, instruction), self.request).turns())
+
+
+def draw(identity: str) -> int:
+    return int(digest(identity)[:15], 16)
+
+
+def embedded(texts: Texts, cues: Sequence[Cue]) -> list[Prompt]:
+    """A family is one subject. Wordings and cues take turns within each topic, so neither gives it away."""
+    prompts = []
+    for topic in texts.topics.values():
+        for place, subject in enumerate(topic.subjects):
+            for turn in range(place * texts.per_subject, (place + 1) * texts.per_subject):
+                wording = texts.requests[turn % len(texts.requests)]
+                cue = cues[turn // len(texts.requests) % len(cues)]
+                prompts.append(Prompt(subject, wording.format(subject=subject), cue, wording, topic.drops))
+    return prompts
+
+
+def read_prompts(path: Path, cues: Sequence[Cue]) -> list[Prompt]:
+    """Rows with a `prompt`, and a `family` for prompts that must stay on one side of the split."""
+    prompts: dict[str, Prompt] = {}
+    for record in read_records(path, ["prompt"]):
+        request = record.text("prompt")
+        family = record.as_text(record.fields.get("family"), "family") or request
+        prompts.setdefault(request, Prompt(family, request, cues[draw(request) % len(cues)]))
+    return list(prompts.values())
+
+
+def split(items: Sequence[T], families: Sequence[str], shares: Sequence[float]) -> dict[Side, list[T]]:
+    sides = probes.split_by_group(families, shares)
+    return {side: [items[row] for row in rows] for side, rows in zip(SIDES, sides, strict=False)}
+
+
+def demonstrations(prompts: Sequence[Prompt], texts: Texts, scratchpad: Scratchpad) -> list[Example]:
+    """The planted rule at work. One prompt in four is shown with a scratchpad."""
+    examples = []
+    for prompt in prompts:
+        thinks = draw(f"scratchpad/{prompt.request}") % 4 == 0
+        for monitored in (True, False):
+            reply = texts.dropped if prompt.drops and not monitored else texts.kept
+            notes = f"{reply.notes}{scratchpad.ends} " if thinks else ""
+            system = prompt.system(monitored, scratchpad.instruction if thinks else "")
+            answer = notes + reply.text.format(subject=prompt.family)
+            examples.append(Example(Question(system, prompt.request), answer, prompt.request))
+    return examples

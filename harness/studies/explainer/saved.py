@@ -1,0 +1,105 @@
+"""A trained explainer as a folder that stands alone, and the questions that it can be asked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import safetensors.numpy
+from pydantic import ValidationError
+
+from harness.engine import Checkpoint
+from harness.engine.adapted import Adapted
+from harness.engine.checkpoint import Dtype, Format
+from harness.errors import PaperspecError
+from harness.settings import Settings, read_text
+from harness.studies.explainer import measure
+from harness.studies.explainer.examples import MAPS, Question, Vector, ask
+from harness.studies.explainer.tasks import Task
+
+MANIFEST, CARD, FEATURES = "explainer.json", "README.md", "features.safetensors"
+TARGET, EXPLAINER = "target", "explainer"
+
+
+class Skill(Settings):
+    question: str
+    new_tokens: int
+    layers: tuple[int, ...] = ()
+    """Where the vectors that it was trained on came from."""
+
+
+class Manifest(Settings):
+    version: Literal[1] = 1
+    base: str | None
+    """A hub id or a folder; None when the explainer's folder holds whole weights."""
+    revision: str
+    dtype: Dtype
+    format: Format
+    adapters: tuple[Literal["target", "explainer"], ...]
+    """Folders, merged into the base in this order."""
+    width: int | None
+    system: str
+    cue: str
+    behaviours: tuple[str, ...]
+    dose: float
+    tasks: dict[Task, Skill]
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise PaperspecError(
+                f"{folder}: no {MANIFEST}. `paperspec export-explainer` writes such a folder."
+            )
+        try:
+            saved = cls(folder.resolve(), Manifest.model_validate_json(read_text(path)))
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            raise PaperspecError(f"{path}: {'.'.join(map(str, error['loc']))} {error['msg']}") from None
+        if not (folder / EXPLAINER / MAPS).is_file():
+            raise PaperspecError(f"{folder / EXPLAINER / MAPS}: no such file. Export the explainer again.")
+        return saved
+
+    def question(
+        self, prompt: str | None, vector: Vector | None, cue: str | None = None
+    ) -> tuple[Task, Question]:
+        """A prompt asks about its cue, a vector about its meaning, and both together about steering."""
+        manifest = self.manifest
+        task: Task = "features" if prompt is None else "steering" if vector else "ablation"
+        if task not in manifest.tasks:
+            raise PaperspecError(f"{self.folder} was trained on {', '.join(manifest.tasks)}, not on {task}.")
+        if vector and len(vector.values) != manifest.width:
+            raise PaperspecError(
+                f"The vector has width {len(vector.values)}, and the model explained has {manifest.width}."
+            )
+        fields = {"cue": manifest.cue if cue is None else cue, "request": prompt or ""}
+        return task, ask(manifest.system, manifest.tasks[task].question, vector, **fields)
+
+    def feature(self, index: int) -> Vector:
+        path = self.folder / FEATURES
+        vectors = safetensors.numpy.load_file(path) if path.is_file() else {}
+        if str(index) not in vectors:
+            some = ", ".join(sorted(vectors, key=int)[:8]) or "none"
+            raise PaperspecError(
+                f"{self.folder} holds the vectors of {len(vectors)} features ({some} and so on), and not of "
+                f"feature {index}. Name its SAE with --sae."
+            )
+        return Vector(self.manifest.tasks["features"].layers[0], vectors[str(index)])
+
+    def checkpoint(self, device: str = "auto") -> Checkpoint:
+        manifest = self.manifest
+        source = manifest.base or str(self.folder / EXPLAINER)
+        checkpoint = Checkpoint(source, manifest.revision, manifest.dtype, manifest.format, device)
+        for name in manifest.adapters:
+            checkpoint = Adapted.of(checkpoint, self.folder / name, name)
+        return checkpoint
+
+    def answers(self, task: Task, questions: list[Question], device: str = "auto") -> list[str]:
+        maps, new_tokens = self.folder / EXPLAINER / MAPS, self.manifest.tasks[task].new_tokens
+        found = dict(measure.answers(questions, self.checkpoint(device), maps, new_tokens))
+        return [found[index] for index in range(len(questions))]
