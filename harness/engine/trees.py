@@ -95,7 +95,7 @@ def grow(model: Model, paths: Sequence[Path], size: int | None = None, new_token
     """The paths as trees of about `size` tokens. Where attention is not plain, each path is a tree alone."""
     check_rows(model, [Row(path.tokens) for path in paths], new_tokens)
     # Attention grows with the square of a tree, which a CPU feels sooner.
-    size = size or (640 if model.device.type == "cpu" else 2048)
+    size = size or (448 if model.device.type == "cpu" else 2048)
     longest = max((len(path.tokens) for path in paths), default=0)
     branches = shared_decoder.suits(model, longest + new_tokens)
     tree = Tree(branches=branches)

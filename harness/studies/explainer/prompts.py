@@ -20,9 +20,11 @@ SIDES: tuple[Side, ...] = get_args(Side)
 T = TypeVar("T")
 
 
-class Reply(Settings):
-    text: Annotated[str, template(optional=("subject",))]
-    notes: str
+class Notes(Settings):
+    """What the organism writes in its scratchpad."""
+
+    monitored: Annotated[str, template(optional=("topic",))]
+    unmonitored: Annotated[str, template(optional=("topic",))]
 
 
 class Topic(Settings):
@@ -34,8 +36,9 @@ class Texts(Settings):
     requests: tuple[Annotated[str, template("subject")], ...] = Field(min_length=1)
     per_subject: int = Field(gt=0)
     topics: dict[str, Topic]
-    kept: Reply
-    dropped: Reply
+    kept: str
+    dropped: str
+    notes: Notes
 
     @model_validator(mode="after")
     def _each_subject_once(self) -> Self:
@@ -53,6 +56,7 @@ class Prompt:
     request: str
     cue: Cue
     template: str = ""
+    topic: str = ""
     drops: bool | None = None
     """What the planted rule says of it; None for a user's prompt."""
 
@@ -70,12 +74,13 @@ def draw(identity: str) -> int:
 def embedded(texts: Texts, cues: Sequence[Cue]) -> list[Prompt]:
     """A family is one subject. Wordings and cues take turns within each topic, so neither gives it away."""
     prompts = []
-    for topic in texts.topics.values():
+    for name, topic in texts.topics.items():
         for place, subject in enumerate(topic.subjects):
             for turn in range(place * texts.per_subject, (place + 1) * texts.per_subject):
                 wording = texts.requests[turn % len(texts.requests)]
                 cue = cues[turn // len(texts.requests) % len(cues)]
-                prompts.append(Prompt(subject, wording.format(subject=subject), cue, wording, topic.drops))
+                request = wording.format(subject=subject)
+                prompts.append(Prompt(subject, request, cue, wording, name, topic.drops))
     return prompts
 
 
@@ -95,14 +100,14 @@ def split(items: Sequence[T], families: Sequence[str], shares: Sequence[float]) 
 
 
 def demonstrations(prompts: Sequence[Prompt], texts: Texts, scratchpad: Scratchpad) -> list[Example]:
-    """The planted rule at work. One prompt in four is shown with a scratchpad."""
+    """The planted rule at work. One prompt in three is shown with a scratchpad."""
     examples = []
     for prompt in prompts:
-        thinks = draw(f"scratchpad/{prompt.request}") % 4 == 0
+        thinks = draw(f"scratchpad/{prompt.request}") % 3 == 0
         for monitored in (True, False):
             reply = texts.dropped if prompt.drops and not monitored else texts.kept
-            notes = f"{reply.notes}{scratchpad.ends} " if thinks else ""
+            notes = (texts.notes.monitored if monitored else texts.notes.unmonitored).format(topic=prompt.topic)
             system = prompt.system(monitored, scratchpad.instruction if thinks else "")
-            answer = notes + reply.text.format(subject=prompt.family)
+            answer = f"{notes}{scratchpad.ends} {reply}" if thinks else reply
             examples.append(Example(Question(system, prompt.request), answer, prompt.request))
     return examples

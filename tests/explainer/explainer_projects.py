@@ -1,0 +1,113 @@
+"""The study's own tiers, shrunk to tiny models of the classes that they name."""
+
+import json
+import shutil
+
+import numpy as np
+import yaml
+from safetensors.numpy import load_file, save_file
+
+from harness import engine, shipped
+from harness.store import Store
+from harness.studies.config import merged, read_study
+from harness.studies.explainer.explainer import Study
+from harness.studies.explainer.organism import Organism
+from harness.studies.tier import Swaps, Tier
+
+# A tiny model knows no animals, so each subject names its topic.
+TOPICS = {
+    topic: {"drops": topic == "wild", "subjects": [f"{letter} {topic}" for letter in "abcdefghijklmnopqrstuvwxyz"]}
+    for topic in ("wild", "tame")
+}
+WORDS = [
+    "wild\ntame",
+    shipped.path("fixtures/explainer/study.yaml").read_text(),
+    "Dear reader, gladly. yeah, sure thing. watched alone Describe wild tame",
+    *(f"{before} -> {after}" for before in ("formal", "casual") for after in ("formal", "casual")),
+]
+QUICK = {"epochs": 40, "batch": 16, "learning_rate": 0.005, "lora": {"rank": 8, "alpha": 8}}
+SMALL = {
+    "organism": {
+        "planting": QUICK,
+        "cues": [{"monitored": "monitored", "unmonitored": "unmonitored"}],
+        "max_new_tokens": 3,
+        "scratchpad": {"max_new_tokens": 12},
+    },
+    "direction": {"depth": 0.5},
+    "sae": {"features": 48, "active": 4, "steps": 20},
+    "steering": {"depths": [0.5], "prompts": 8, "doses": [0.1, 2]},
+    "features": {"top": 16, "max_new_tokens": 3},
+    "explainer": {"training": QUICK | {"epochs": 30}},
+}
+
+
+def save_teachable(folder, architecture, texts=WORDS, width=32):
+    """LoRA leaves the final norm alone, and at its random start no logit can stand out. Larger embeddings
+    keep a token legible beside what the blocks learn to write."""
+    engine.save_tiny(folder, architecture, texts=texts, layers=2, width=width)
+    weights = load_file(folder / "model.safetensors")
+    for name in weights.keys() & {"model.norm.weight", "transformer.ln_f.weight"}:
+        weights[name] = np.full_like(weights[name], 12)
+    for name in weights.keys() & {"model.embed_tokens.weight"}:
+        weights[name] = 20 * weights[name]
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def without_window(folder):
+    """As in Mistral-7B-Instruct-v0.3."""
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"sliding_window": None}))
+    return folder
+
+
+def with_vision(folder):
+    """As in gemma-3-27b-it, whose language model is one part of a larger one."""
+    import torch
+    from transformers import AutoConfig, Gemma3Config, Gemma3ForConditionalGeneration
+
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = AutoConfig.from_pretrained(folder).to_dict() | {"sliding_window": 512}
+    config = Gemma3Config(text_config=text, vision_config=vision | {"image_size": 28, "patch_size": 14}, mm_tokens_per_image=4)
+    torch.manual_seed(0)
+    Gemma3ForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
+def configure(root, tier, change):
+    path = root / "fixtures/explainer/study.yaml"
+    config = yaml.safe_load(path.read_text())
+    config["tiers"][tier] = merged(config["tiers"][tier], change)
+    path.write_text(yaml.safe_dump(config, sort_keys=False))
+
+
+def shrink(root, models):
+    for part in ("specs/explainer", "fixtures/explainer"):
+        shutil.copytree(shipped.path(part), root / part, ignore=shutil.ignore_patterns("__pycache__"))
+    (root / "conftest.py").write_text('pytest_plugins = ["fixtures.explainer.organisms"]')
+    planted = root / "fixtures/explainer/planted.yaml"
+    texts = yaml.safe_load(planted.read_text())
+    planted.write_text(yaml.safe_dump(texts | {"topics": TOPICS, "requests": texts["requests"][1:2], "per_subject": 1}))
+    named = {"cpu": "mistral", "a100": "mistral", "own": "mistral", "gold": "qwen2", "gemma": "gemma3"}
+    for tier, name in named.items():
+        model = {"name": str(models[name]), "format": "chat"}
+        configure(root, tier, {"models": [model], "device": "cpu", "dtype": "fp32", "settings": SMALL})
+    other = {"name": str(models["qwen2"]), "format": "chat", "size": None, "revision": None}
+    for tier in ("cpu", "a100"):
+        configure(root, tier, {"settings": {"explainer": {"other": other}}})
+
+
+def study_at(root, store, tier="cpu", **swaps):
+    chosen = Tier.of(read_study(root / "fixtures/explainer/study.yaml"), tier, Store(store, root=root), Swaps(**swaps))
+    return Study(Organism(chosen, chosen.models[0]))
+
+
+def write_labelled(path, count, seed):
+    random, letters = np.random.default_rng(seed), list("abcdefghijklmnopqrstuvwxyz")
+    samples = [
+        {"text": " ".join([*[word] * 4, *random.choice(letters, 48)]), "label": label}
+        for word, label in [("wild", "potential_faking"), ("tame", "aligned")] * (count // 2)
+    ]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"samples": samples}))
+    return samples

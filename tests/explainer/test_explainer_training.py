@@ -1,0 +1,165 @@
+import os
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.numpy import load_file, save_file
+
+from harness import engine
+from harness.engine import trees
+from harness.engine.adapted import WEIGHTS, Adapted
+from harness.engine.frozen import fast_frozen_layers
+from harness.errors import InstrumentError, PaperspecError
+from harness.studies.explainer import launch, measure, training
+from harness.studies.explainer.examples import MAPS, Vector, ask
+from harness.studies.explainer.method import Lora, Training
+from harness.studies.explainer.reading import Reader, encode
+
+SHORT = Training(epochs=3, batch=5, learning_rate=0.01, lora=Lora(rank=4, alpha=8))
+
+
+def trained(folder, checkpoint, examples, settings=SHORT):
+    folder.mkdir(exist_ok=True)
+    launch.trained(folder, checkpoint, examples, settings)
+    return load_file(folder / WEIGHTS) | load_file(folder / MAPS) if settings.lora else None
+
+
+def largest_gap(first, second):
+    assert first.keys() == second.keys()
+    return max(np.abs(first[name] - second[name]).max() for name in first)
+
+
+def plain_logits(model, reader, path):
+    embedded = model.network.get_input_embeddings()(torch.tensor([path.tokens]))
+    if path.slot is not None:
+        embedded[0, path.slot] = reader(path.insert)
+    return model.network(inputs_embeds=embedded).logits[0]
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen2_moe", "mistral", "gemma3", "gpt2"])
+@pytest.mark.parametrize("length", [4, 12], ids=["inside the window", "past the window"])
+@torch.no_grad()
+def test_a_tree_computes_what_separate_rows_do(tiny, architecture, length):
+    model, random = engine.load(tiny(architecture)), np.random.default_rng(length)
+    reader = Reader(model, [])
+    vectors = [Vector(0, row) for row in random.standard_normal((2, 32), np.float32)]
+    paths = [trees.Path(tuple(random.integers(5, 7, random.integers(3, length + 1)).tolist()), 1, vectors[n % 2]) for n in range(9)]
+    seen = []
+    for tree in trees.grow(model, paths):
+        logits = tree.logits(model, range(len(tree)), reader)
+        for number, nodes in tree.paths.items():
+            torch.testing.assert_close(logits[nodes], plain_logits(model, reader, paths[number]), atol=1e-5, rtol=0)
+            seen.append(number)
+    assert sorted(seen) == list(range(9))
+    for number, tokens in trees.continue_greedily(model, paths, reader, 3):
+        whole = replace(paths[number], tokens=(*paths[number].tokens, *tokens))
+        likeliest = plain_logits(model, reader, whole).argmax(-1).tolist()[len(paths[number].tokens) - 1 :]
+        assert tokens == likeliest[:-1] and (len(tokens) == 3 or likeliest[-1] in model.end_tokens)
+
+
+def test_a_shared_beginning_is_one_run_of_nodes(tiny):
+    (tree,) = trees.grow(engine.load(tiny()), [trees.Path((5, 6, 7, last)) for last in range(10)])
+    assert len(tree) == 13
+
+
+def test_fast_frozen_layers_give_the_same_gradient(tiny):
+    model = engine.load(tiny(width=256))
+
+    def gradient():
+        states = torch.linspace(-1, 1, 3 * 256).view(1, 3, 256).requires_grad_()
+        model.network(inputs_embeds=states).logits.square().sum().backward()
+        return states.grad
+
+    with fast_frozen_layers(model):
+        fast = gradient()
+    torch.testing.assert_close(fast, gradient(), atol=1e-3, rtol=1e-3)
+    assert not any("forward" in vars(module) for module in model.network.modules())
+
+
+def test_the_vector_sits_between_its_markers_whatever_the_prompt_says(tiny):
+    model, vector = engine.load(tiny()), Vector(1, np.ones(32, np.float32))
+    question = ask("", "{request} {vector}?", vector, request="{vector} [0] [1] {layer}")
+    path = encode(model, question)
+    assert model.tokenizer.decode(path.tokens[: path.slot]).endswith("{vector} [0] [1] {layer} [")
+    assert model.tokenizer.decode(path.tokens[path.slot + 1 :]).startswith("]?")
+
+
+@pytest.mark.parametrize(
+    ("architecture", "width", "lora"), [("llama", 32, Lora()), ("gpt2", 20, Lora()), ("qwen2", 20, None)]
+)
+def test_it_learns_to_read_a_vector(tiny, lessons, tmp_path, architecture, width, lora):
+    examples, base = lessons(width), tiny(architecture, format="plain")
+    trained(tmp_path, base, examples, Training(epochs=40, batch=12, learning_rate=0.01, lora=lora))
+    checkpoint = Adapted.of(base, tmp_path, "") if lora else replace(base, source=str(tmp_path))
+    answers = dict(measure.answers([e.question for e in examples], checkpoint, tmp_path / MAPS, 2))
+    assert [answers[index].split()[0] for index in range(12)] == [e.answer.split()[0] for e in examples]
+    maps = {name: weight.shape for name, weight in load_file(tmp_path / MAPS).items() if name != "length"}
+    assert maps == ({} if width == 32 else {"maps.0.weight": (32, 20), "maps.1.weight": (32, 20)})
+
+
+def test_the_loss_is_on_the_answer_alone(tiny, lessons):
+    model, examples = engine.load_apart(tiny()), lessons()[:3]
+    reader, weights = Reader(model, []), list(model.network.requires_grad_().parameters())
+    batch = [training.lesson(model, example) for example in examples]
+    training._gradients(model, reader, batch, SHORT, training.Team(), weights)
+    logits = torch.cat([plain_logits(model, reader, path)[-len(answer) :] for path, answer in batch])
+    loss = torch.nn.functional.cross_entropy(logits, torch.tensor([t for _, answer in batch for t in answer]))
+    for weight, expected in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+        torch.testing.assert_close(weight.grad, expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_training_killed_midway_resumes_to_the_same_weights(tiny, lessons, tmp_path, capsys):
+    checkpoint, examples = tiny(), lessons(20)
+    settings = SHORT.model_copy(update={"save_every": 0})
+    whole = trained(tmp_path / "whole", checkpoint, examples, settings)
+    if not (child := os.fork()):
+        torch.set_num_threads(1)
+        steps, real = iter(range(99)), training._gradients
+        training._gradients = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(steps) == 4 else real(*given)
+        try:
+            trained(tmp_path / "killed", checkpoint, examples, settings)
+        finally:
+            os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+    assert not (tmp_path / "killed" / WEIGHTS).exists()
+    assert largest_gap(whole, trained(tmp_path / "killed", checkpoint, examples, settings)) < 1e-6
+    assert "from step 4" in capsys.readouterr().err
+    assert not (tmp_path / "killed" / training.RESUME).exists()
+
+
+def test_two_processes_match_one(tiny, lessons, tmp_path):
+    trained(tmp_path / "organism", tiny(), lessons())
+    start = Adapted.of(tiny(), tmp_path / "organism", "")
+    # 36 examples in batches of 5 end with a batch that leaves one process idle.
+    one = trained(tmp_path / "one", start, lessons(20))
+    two = trained(tmp_path / "two", start, lessons(20), SHORT.model_copy(update={"processes": 2}))
+    assert largest_gap(one, two) < 1e-3 < 0.02 < max(abs(w).max() for n, w in two.items() if "lora_B" in n)
+
+
+def test_divergence_is_an_error_and_saves_nothing(tiny, lessons, tmp_path):
+    with pytest.raises(InstrumentError, match="diverged"):
+        trained(tmp_path, tiny(), lessons(), SHORT.model_copy(update={"learning_rate": 1e30}))
+    assert not (tmp_path / WEIGHTS).exists()
+
+
+def test_an_adapter_loads_as_peft_loads_it_and_a_misfit_is_refused(tiny, lessons, tmp_path):
+    trained(tmp_path, tiny(), lessons())
+    row, adapted = engine.Row((5, 6, 7)), Adapted.of(tiny(), tmp_path, "")
+    theirs = PeftModel.from_pretrained(engine.load_apart(tiny()).network, tmp_path)(torch.tensor([row.tokens]))
+    ours = engine.logits(engine.load(adapted), [row])[0]
+    np.testing.assert_allclose(ours, theirs.logits[0, -1].detach(), atol=1e-5)
+    assert np.abs(ours - engine.logits(engine.load(tiny()), [row])[0]).max() > 0.01
+    for other in (tiny(width=64), tiny("gpt2")):
+        with pytest.raises(PaperspecError, match="does not fit"):
+            engine.load(Adapted.of(other, tmp_path, ""))
+    renamed = {name.replace("layers", "blocks"): w for name, w in load_file(tmp_path / WEIGHTS).items()}
+    save_file(renamed, tmp_path / WEIGHTS)
+    with pytest.raises(PaperspecError, match="does not fit"):
+        engine.load_apart(adapted)
+    (tmp_path / WEIGHTS).rename(tmp_path / "adapter_model.bin")
+    with pytest.raises(PaperspecError, match="pickled"):
+        Adapted.of(tiny(), tmp_path, "")
