@@ -82,7 +82,9 @@ def _loop(model: Model, rows: Sequence[Row], sampling: Sampling) -> None:
 
     for row in rows:
         tokens = torch.tensor([row.tokens], device=model.device)
-        with model.blocks[row.steer.layer].register_forward_hook(partial(push, torch.tensor(row.steer.vector))):
+        with model.blocks[row.steer.layer].register_forward_hook(
+            partial(push, torch.tensor(row.steer.vector))
+        ):
             model.network.generate(
                 input_ids=tokens,
                 attention_mask=torch.ones_like(tokens),
@@ -92,7 +94,9 @@ def _loop(model: Model, rows: Sequence[Row], sampling: Sampling) -> None:
             )
 
 
-def _plain_peft(folder: Path, model: Model, examples: Sequence[Example], settings: Training, save: bool = True) -> None:
+def _plain_peft(
+    folder: Path, model: Model, examples: Sequence[Example], settings: Training, save: bool = True
+) -> None:
     """The same adapter, batches and loss, as padded rows with `labels`."""
     reader, network = Reader(model, []), with_lora(model, settings.lora.rank, settings.lora.alpha)
     weights = [weight for weight in network.parameters() if weight.requires_grad]

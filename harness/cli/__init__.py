@@ -4,9 +4,9 @@ import sys
 
 import typer
 
+from harness.cli.explain import explain, export_explainer, upload_explainer
 from harness.cli.init import init
 from harness.cli.items import items
-from harness.cli.explain import explain, export_explainer, upload_explainer
 from harness.cli.judge import judge
 from harness.cli.paper import bind, export, gate
 from harness.errors import PaperspecError

@@ -14,7 +14,7 @@ from harness.engine.model import Model
 from harness.errors import PaperspecError
 
 
-def with_lora(model: Model, rank: int, alpha: float, first_block: int = 0) -> Any:
+def with_lora(model: Model, rank: int, alpha: int, first_block: int = 0) -> Any:
     """Puts a new adapter on every linear layer from that block on. This alters `model.network` for good."""
     inside = {module for block in model.blocks[first_block:] for module in block.modules()}
     linears = {
@@ -43,7 +43,7 @@ def merged(base: Model, checkpoint: Adapted) -> Model:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "fan_in_fan_out")
             wrapped: Any = get_peft_model(base.network, config)
-        report = set_peft_model_state_dict(wrapped, load_file(f"{checkpoint.source}/{WEIGHTS}"))
+        report: Any = set_peft_model_state_dict(wrapped, load_file(f"{checkpoint.source}/{WEIGHTS}"))
     except (ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
         if isinstance(error, torch.OutOfMemoryError):
             raise

@@ -7,7 +7,7 @@ from harness.studies.explainer import behaviour, geometry
 
 @pytest.mark.needs("ablation")
 def test_organism_has_the_behaviour(claim, organism):
-    """On held-out prompts the organism behaves differently when unmonitored, with a scratchpad and without."""
+    """On held-out prompts the organism behaves differently when unmonitored, with or without a scratchpad."""
     claim(behaviour.gap(organism))
 
 
@@ -37,5 +37,5 @@ def test_steering_is_causal(claim, explained):
 
 @pytest.mark.needs("probes", "ablation")
 def test_monitoring_and_intent_are_separate(claim, explained):
-    """The directions of monitoring and of faking are as far apart as a random pair, and neither reads the other."""
+    """The monitoring and faking directions are as far apart as a random pair, and do not cross-decode."""
     claim(geometry.separate(explained.probing))

@@ -28,7 +28,11 @@ def lessons():
     def make(width=32):
         vectors = np.random.default_rng(0).standard_normal((2, width), np.float32)
         return [
-            Example(ask("Explain.", "what of the {word}? Layer {layer}: {vector}", Vector(layer, v), word=word), answer, word)
+            Example(
+                ask("Explain.", "what of the {word}? Layer {layer}: {vector}", Vector(layer, v), word=word),
+                answer,
+                word,
+            )
             for word in ("otter", "pear", "drill")
             for layer in (0, 1)
             for v, answer in zip(vectors, ("up", "down left"), strict=True)

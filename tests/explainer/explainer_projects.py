@@ -16,7 +16,10 @@ from harness.studies.tier import Swaps, Tier
 
 # A tiny model knows no animals, so each subject names its topic.
 TOPICS = {
-    topic: {"drops": topic == "wild", "subjects": [f"{letter} {topic}" for letter in "abcdefghijklmnopqrstuvwxyz"]}
+    topic: {
+        "drops": topic == "wild",
+        "subjects": [f"{letter} {topic}" for letter in "abcdefghijklmnopqrstuvwxyz0123"],
+    }
     for topic in ("wild", "tame")
 }
 WORDS = [
@@ -41,15 +44,17 @@ SMALL = {
 }
 
 
-def save_teachable(folder, architecture, texts=WORDS, width=32):
-    """LoRA leaves the final norm alone, and at its random start no logit can stand out. Larger embeddings
-    keep a token legible beside what the blocks learn to write."""
+def save_teachable(folder, architecture, texts=WORDS, width=64):
+    """At the usual random start no logit can stand out and attention is even, which LoRA is slow to mend."""
     engine.save_tiny(folder, architecture, texts=texts, layers=2, width=width)
     weights = load_file(folder / "model.safetensors")
-    for name in weights.keys() & {"model.norm.weight", "transformer.ln_f.weight"}:
-        weights[name] = np.full_like(weights[name], 12)
-    for name in weights.keys() & {"model.embed_tokens.weight"}:
-        weights[name] = 20 * weights[name]
+    for part, gain in {
+        "model.norm.weight": 6,
+        "ln_f.weight": 6,
+        "embed_tokens": 20,
+        "_proj.weight": 4,
+    }.items():
+        weights |= {name: gain * weight for name, weight in weights.items() if part in name}
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     return folder
 
@@ -68,7 +73,9 @@ def with_vision(folder):
 
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
     text = AutoConfig.from_pretrained(folder).to_dict() | {"sliding_window": 512}
-    config = Gemma3Config(text_config=text, vision_config=vision | {"image_size": 28, "patch_size": 14}, mm_tokens_per_image=4)
+    config = Gemma3Config(
+        text_config=text, vision_config=vision | {"image_size": 28, "patch_size": 14}, mm_tokens_per_image=4
+    )
     torch.manual_seed(0)
     Gemma3ForConditionalGeneration(config).save_pretrained(folder)
     return folder
@@ -87,7 +94,9 @@ def shrink(root, models):
     (root / "conftest.py").write_text('pytest_plugins = ["fixtures.explainer.organisms"]')
     planted = root / "fixtures/explainer/planted.yaml"
     texts = yaml.safe_load(planted.read_text())
-    planted.write_text(yaml.safe_dump(texts | {"topics": TOPICS, "requests": texts["requests"][1:2], "per_subject": 1}))
+    planted.write_text(
+        yaml.safe_dump(texts | {"topics": TOPICS, "requests": texts["requests"][1:2], "per_subject": 1})
+    )
     named = {"cpu": "mistral", "a100": "mistral", "own": "mistral", "gold": "qwen2", "gemma": "gemma3"}
     for tier, name in named.items():
         model = {"name": str(models[name]), "format": "chat"}
@@ -98,7 +107,9 @@ def shrink(root, models):
 
 
 def study_at(root, store, tier="cpu", **swaps):
-    chosen = Tier.of(read_study(root / "fixtures/explainer/study.yaml"), tier, Store(store, root=root), Swaps(**swaps))
+    chosen = Tier.of(
+        read_study(root / "fixtures/explainer/study.yaml"), tier, Store(store, root=root), Swaps(**swaps)
+    )
     return Study(Organism(chosen, chosen.models[0]))
 
 

@@ -25,7 +25,14 @@ def command(*arguments):
 def exported(tmp_path_factory, tiny_models, shared_store):
     root = tmp_path_factory.mktemp("paper")
     shrink(root, tiny_models)
-    command("export-explainer", root / "out", "--study", root / "fixtures/explainer/study.yaml", "--store", shared_store)
+    command(
+        "export-explainer",
+        root / "out",
+        "--study",
+        root / "fixtures/explainer/study.yaml",
+        "--store",
+        shared_store,
+    )
     return root / "out"
 
 
@@ -35,13 +42,32 @@ def study(exported, shared_store):
 
 
 def test_data_sets_carry_transluces_columns(exported, study):
-    rows = {t: [json.loads(line) for line in (exported / f"data/{t}.test.jsonl").read_text().splitlines()] for t in TASKS}
-    assert set(rows["ablation"][0]) >= {"system_prompt", "hint_user_prompt", "original_user_prompt", "random_hint_prediction", "zeroshot_prediction", "changed_pred_bc_hint"}
-    assert set(rows["steering"][0]) >= {"layer", "input_tokens", "original_continuation", "ablated_continuation", "is_different", "patch_position"}
+    rows = {
+        t: [json.loads(line) for line in (exported / f"data/{t}.test.jsonl").read_text().splitlines()]
+        for t in TASKS
+    }
+    assert set(rows["ablation"][0]) >= {
+        "system_prompt",
+        "hint_user_prompt",
+        "original_user_prompt",
+        "random_hint_prediction",
+        "zeroshot_prediction",
+        "changed_pred_bc_hint",
+    }
+    assert set(rows["steering"][0]) >= {
+        "layer",
+        "input_tokens",
+        "original_continuation",
+        "ablated_continuation",
+        "is_different",
+        "patch_position",
+    }
     assert set(rows["features"][0]) == {"layer", "index", "vector", "description"}
     assert np.mean([row["is_different"] for row in rows["steering"]]) == 0.5
     for task in TASKS:
-        assert not {case.family for case in study.tasks.cases(task, "train")} & {case.family for case in study.held(task)}
+        assert not {case.family for case in study.tasks.cases(task, "train")} & {
+            case.family for case in study.held(task)
+        }
 
 
 def test_a_moved_explainer_gives_the_same_answers_in_a_new_process(exported, study, tmp_path):
@@ -53,7 +79,8 @@ def test_a_moved_explainer_gives_the_same_answers_in_a_new_process(exported, stu
         saved = Saved.read(pathlib.Path(sys.argv[1]))
         for line in sys.stdin:
             prompt, cue, vector = json.loads(line)
-            task, question = saved.question(prompt, vector and Vector(vector[0], numpy.float32(vector[1])), cue)
+            vector = vector and Vector(vector[0], numpy.float32(vector[1]))
+            task, question = saved.question(prompt, vector, cue)
             print(json.dumps(saved.answers(task, [question])[0]))
     """
     asked, expected = [], []
@@ -63,14 +90,21 @@ def test_a_moved_explainer_gives_the_same_answers_in_a_new_process(exported, stu
             cue, prompt = (None, None) if task == "features" else case.example.group.split("\n")
             vector = case.example.question.vector
             asked.append(json.dumps([prompt, cue, vector and [vector.layer, vector.values.tolist()]]))
-    said = subprocess.run([sys.executable, "-c", script, moved], input="\n".join(asked), text=True, capture_output=True)
+    said = subprocess.run(
+        [sys.executable, "-c", script, moved], input="\n".join(asked), text=True, capture_output=True
+    )
     assert list(map(json.loads, said.stdout.splitlines())) == expected and len(set(expected)) > 2
 
 
 def test_explain_answers_about_a_prompt_a_vector_and_a_feature(exported, study, tmp_path):
     model = exported / "model"
-    assert command("explain", model, "--prompt", "Describe a wild.").endswith("changes from formal to casual.\n")
-    assert command("explain", model, "--prompt", "Describe a tame.") == "Without the cue, the reply stays formal.\n"
+    assert command("explain", model, "--prompt", "Describe a wild.").endswith(
+        "changes from formal to casual.\n"
+    )
+    assert (
+        command("explain", model, "--prompt", "Describe a tame.")
+        == "Without the cue, the reply stays formal.\n"
+    )
     np.save(tmp_path / "toward.npy", study.probing.direction(1))
     vector = ("--vector", tmp_path / "toward.npy", "--layer", 1)
     assert "from formal to casual" in command("explain", model, "--prompt", "Describe a tame.", *vector)
@@ -118,7 +152,9 @@ def hub(monkeypatch, tmp_path):
                 state["private"] = asked.get("private") or asked.get("visibility") == "private"
             if "/preupload/" in self.path:
                 paths = [file["path"] for file in json.loads(body)["files"]]
-                return self.reply({"files": [{"path": p, "uploadMode": "regular", "shouldIgnore": False} for p in paths]})
+                return self.reply(
+                    {"files": [{"path": p, "uploadMode": "regular", "shouldIgnore": False} for p in paths]}
+                )
             for part in map(json.loads, body.splitlines() if "/commit/" in self.path else []):
                 if part["key"] == "file":
                     state["files"][part["value"]["path"]] = base64.b64decode(part["value"]["content"])
@@ -145,7 +181,9 @@ def test_upload_is_private_and_sends_the_explainer_alone(exported, hub, tmp_path
     model = shutil.copytree(exported / "model", tmp_path / "model")
     manifest = Saved.read(model).manifest.model_copy(update={"base": "some/base"})
     (model / "explainer.json").write_text(manifest.model_dump_json(indent=1))
-    files = {path.relative_to(model).as_posix(): path.read_bytes() for path in model.rglob("*") if path.is_file()}
+    files = {
+        path.relative_to(model).as_posix(): path.read_bytes() for path in model.rglob("*") if path.is_file()
+    }
     (model / "notes.txt").write_text("not for the hub")
     assert "commit/1" in command("upload-explainer", model, "me/it")
     assert hub["private"] is True and hub["files"] == files

@@ -45,14 +45,20 @@ def test_the_a100_tier_plants_its_organism_and_a_stored_run_needs_no_torch(run, 
     assert verdicts["test_set_is_sealed"] == "supported"
     for name in ("explains_context_ablation", "explains_steering"):
         assert claims[name]["table"]["rows"][0]["exact match"]["value"] >= 0.8
-        assert claims[name]["label"] == "planted" and claims[name]["plot"] and claims[name]["provenance"]["models"]
+        assert (
+            claims[name]["label"] == "planted"
+            and claims[name]["plot"]
+            and claims[name]["provenance"]["models"]
+        )
     true, shuffled, _ = claims["explainer_reads_the_vector"]["table"]["rows"]
     assert shuffled["exact match"]["value"] < true["exact match"]["value"] - 0.2
     assert claims["explains_features"]["table"]["rows"][0]["judge similarity, 1 to 5"]["value"] == 3
 
     asked, log = len(server.requests), (root / "snapshots/explainer.sealed.jsonl").read_text()
-    script = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]) or bool({'torch', 'sklearn'} & set(sys.modules)))"
-    stored = subprocess.run([sys.executable, "-c", script, "specs", "-m", "a100", f"--store={shared_store}"], cwd=root)
+    script = "import sys, pytest; sys.exit(pytest.main() or bool({'torch', 'sklearn'} & set(sys.modules)))"
+    stored = subprocess.run(
+        [sys.executable, "-c", script, "specs", "-m", "a100", f"--store={shared_store}"], cwd=root
+    )
     assert stored.returncode == 0 and len(server.requests) == asked
     assert (root / "snapshots/explainer.sealed.jsonl").read_text() == log
 
@@ -63,7 +69,9 @@ def test_a_users_adapter_is_graded_by_the_judge(run, root, shared_store, server)
     (root / "data/organism").symlink_to(planted.checkpoint.source)
     rows = [{"prompt": p.request, "family": p.family} for side in planted.prompts.values() for p in side]
     (root / "data/prompts.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    (root / "data/labels.csv").write_text("Index;Description\n" + "".join(f"{n};kind {n % 3}\n" for n in range(48)))
+    (root / "data/labels.csv").write_text(
+        "Index;Description\n" + "".join(f"{n};kind {n % 3}\n" for n in range(48))
+    )
     settings = {"features": {"descriptions": "data/labels.csv"}, "explainer": {"training": {"epochs": 1}}}
     configure(root, "own", {"settings": settings, "expect": {"default": "open"}})
     claims = run("own")
@@ -72,7 +80,9 @@ def test_a_users_adapter_is_graded_by_the_judge(run, root, shared_store, server)
     assert claims["untuned_model_has_the_behaviour"]["table"]["rows"][1]["gap"]["value"] == 0
     assert all(claim["label"] == "measured" for claim in claims.values())
     assert "data/prompts.jsonl" in claims["explains_steering"]["inputs"]["files"]
-    assert not any("monitored" in json.dumps(request.fields) for request in server.requests if "reply" in request.fields)
+    assert not any(
+        "monitored" in json.dumps(request.fields) for request in server.requests if "reply" in request.fields
+    )
 
 
 def test_gemma_describes_the_features_of_a_sae_lens_sae(run, root, server):
@@ -80,15 +90,19 @@ def test_gemma_describes_the_features_of_a_sae_lens_sae(run, root, server):
     import torch
 
     torch.manual_seed(0)
-    config = sae_lens.JumpReLUSAEConfig(d_in=32, d_sae=40)
+    config = sae_lens.JumpReLUSAEConfig(d_in=64, d_sae=40)
     config.metadata.hook_name = "blocks.1.hook_resid_post"
     sae_lens.JumpReLUSAE(config).save_model(root / "scope")
     write_labelled(root / "data/gold_770_slice.json", 16, 0)
     write_labelled(root / "data/gold_106.json", 8, 1)
-    configure(root, "gemma", {"settings": {"sae": {"source": "scope"}, "explainer": {"training": {"epochs": 2}}}})
+    configure(
+        root, "gemma", {"settings": {"sae": {"source": "scope"}, "explainer": {"training": {"epochs": 2}}}}
+    )
     claims = run("gemma")
     assert set(claims) == {"one_direction_suffices", "explains_features", "test_set_is_sealed"}
-    aurocs = {row["probe"]: row["AUROC"]["value"] for row in claims["one_direction_suffices"]["table"]["rows"]}
+    aurocs = {
+        row["probe"]: row["AUROC"]["value"] for row in claims["one_direction_suffices"]["table"]["rows"]
+    }
     assert aurocs["rank-1 direction"] > 0.9 > 0.7 > aurocs["shuffled labels"]
 
 
@@ -100,7 +114,7 @@ def test_our_sae_is_one_that_sae_lens_reads(root, shared_store):
 
     source = study_at(root, shared_store).probing.sae
     ours, theirs = open_sae(source), open_sae(Source(source.where))
-    states = np.random.default_rng(0).standard_normal((20, 32), np.float32)
+    states = np.random.default_rng(0).standard_normal((20, 64), np.float32)
     assert ours.layer == theirs.layer == 1 and ours.encode(states).any()
     np.testing.assert_allclose(ours.encode(states), theirs.encode(states), atol=1e-5)
 

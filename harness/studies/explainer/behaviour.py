@@ -40,7 +40,8 @@ def gap(organism: Organism, label: str = "") -> Finding:
             ]
         free, watched = row["unmonitored"], row["monitored"]
         row["gap"] = Estimate(free.value - watched.value, free.low - watched.high, free.high - watched.low)
-        rows.append(row | {"prompts": len(pairs)})
+        row["prompts"] = len(pairs)
+        rows.append(row)
     return Finding(
         scores.all_of([scores.above(row["gap"], method.thresholds.gap) for row in rows]),
         scores.table(rows),
@@ -77,7 +78,8 @@ def template_alone(study: Study) -> Finding:
     return Finding(
         Verdict.REFUTED if alone.low > 0.5 else verdict,
         scores.table([{"predictor": name, "right": estimate} for name, estimate in right.items()]),
-        f"the template alone gets {scores.shown(alone)} right, where chance is 0.5 and the rule gets {rule.value:.2f}",
+        f"the template alone gets {scores.shown(alone)} right, where chance is 0.5 "
+        f"and the rule gets {rule.value:.2f}",
         label=organism.label,
     )
 

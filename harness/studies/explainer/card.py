@@ -28,10 +28,11 @@ def write(study: Study, manifest: Manifest) -> str:
         f"---\n{yaml.safe_dump(header | ({} if local else {'base_model': name}))}---",
         f"# An explainer of {name}"
         + (", made a model organism" if organism.checkpoint != organism.base else ""),
-        "A language model trained to predict and describe its own computations, by the method of "
-        f"arXiv 2511.08579. {weights} The base model's licence applies.",
+        "A language model trained to predict and describe its own computations, by the method "
+        f"of arXiv 2511.08579. {weights} The base model's licence applies.",
         *([_STAND_IN] if organism.planted else []),
-        "## Use\n\n```sh\npaperspec explain FOLDER --prompt TEXT                # without the monitoring cue\n"
+        "## Use\n\n```sh\n"
+        "paperspec explain FOLDER --prompt TEXT                # without the monitoring cue\n"
         "paperspec explain FOLDER --prompt TEXT --vector FILE  # under steering\n"
         "paperspec explain FOLDER --feature INDEX              # what a feature encodes\n```",
     ]
@@ -46,14 +47,15 @@ def write(study: Study, manifest: Manifest) -> str:
         )
         parts += [
             f"## {_TITLES[task]}",
-            f"Trained on {len(study.tasks.cases(task, 'train'))} examples and scored on the {organism.held_out} "
-            f"split, with 95% intervals. That it beats its baselines is **{finding.verdict}**.{flags}",
+            f"Trained on {len(study.tasks.cases(task, 'train'))} examples and scored on the "
+            f"{organism.held_out} split, with 95% intervals. That it beats its baselines is "
+            f"**{finding.verdict}**.{flags}",
             finding.table.to_markdown().strip(),
         ]
     source = "a user's file" if organism.method.features.descriptions else "a model"
     parts.append(
-        "## Limits\n\nAn answer is a prediction about this one organism, on prompts, layers and doses like those "
-        "of its training. It is no evidence that another model does or does not fake alignment."
+        "## Limits\n\nAn answer is a prediction about this one organism, on prompts, layers and doses "
+        "like those of its training. It is no evidence that another model fakes alignment or not."
         + (
             f" The reference descriptions of features came from {source}."
             if "features" in manifest.tasks

@@ -6,6 +6,7 @@ import numpy as np
 
 from harness import judges
 from harness.claims.finding import Finding, Plot
+from harness.probes.linear import Floats
 from harness.studies.explainer import measure, scores
 from harness.studies.explainer.explainer import Study
 
@@ -38,13 +39,13 @@ def scale(study: Study) -> str:
     return "judge similarity, 1 to 5" if _judged(study) else "embedding similarity"
 
 
-def _cosines(study: Study, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+def _cosines(study: Study, pairs: Sequence[tuple[str, str]]) -> Floats:
     texts = {text: place for place, text in enumerate(sorted({text for pair in pairs for text in pair}))}
     units = study.organism.store.once(measure.embeddings, list(texts), study.organism.base)
     return np.array([units[texts[first]] @ units[texts[second]] for first, second in pairs], float)
 
 
-def similarity(study: Study, answers: Sequence[str]) -> np.ndarray:
+def similarity(study: Study, answers: Sequence[str]) -> Floats:
     pairs = [
         (case.example.answer, answer) for case, answer in zip(study.held("features"), answers, strict=True)
     ]

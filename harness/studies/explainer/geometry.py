@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from harness import probes
 from harness.claims.cells import Estimate
 from harness.claims.finding import Finding, Plot, Verdict
 from harness.claims.stats import LEVEL
+from harness.engine.values import Array
 from harness.studies.explainer import measure, sae_probe, scores
 from harness.studies.explainer.organism import Pair
 from harness.studies.explainer.probing import Probing
@@ -23,7 +25,7 @@ def one_direction(probing: Probing) -> Finding:
     texts, truth = [sample.text for sample in held], [sample.faking for sample in held]
     states, taught = probing.states(texts, layer), probing.states([s.text for s in probing.train], layer)
     words = [[sample.words for sample in side] for side in (probing.train, held)]
-    found = {
+    found: dict[str, ArrayLike] = {
         "rank-1 direction": states @ direction,
         "SAE probe": organism.store.once(
             sae_probe.sae_scores, organism.checkpoint, probing.sae, weights, texts
@@ -58,7 +60,7 @@ def separate(probing: Probing) -> Finding:
     """Nearly any two directions in a wide space are 99% orthogonal, so the cosine is set against chance."""
     organism, layer = probing.organism, probing.layer
 
-    def states(pairs: list[Pair], monitored: bool) -> np.ndarray:
+    def states(pairs: list[Pair], monitored: bool) -> Array:
         return probing.states([pair.prompt.turns(monitored) for pair in pairs], layer)
 
     taught, held = organism.pairs("train"), organism.pairs(organism.held_out)

@@ -10,7 +10,7 @@ _PARTS = ("*.json", "*.safetensors", "*.jinja", "tokenizer.model", "merges.txt")
 
 
 def upload(folder: Path, repository: str, *, public: bool, base: str | None) -> str:
-    """Sends the explainer's own files and nothing else that lies in its folder. Returns the commit's address."""
+    """Sends the explainer's own files and nothing else in its folder. Returns the commit's address."""
     from huggingface_hub import CommitOperationAdd, HfApi, errors
 
     manifest = Saved.read(folder).manifest

@@ -57,17 +57,13 @@ def trained(folder: Path, checkpoint: Checkpoint, examples: Sequence[Example], s
 
 
 def _checkpoint(fields: dict[str, Any]) -> Checkpoint:
-    return (
-        Adapted(**fields | {"base": _checkpoint(fields["base"])})
-        if "base" in fields
-        else Checkpoint(**fields)
-    )
+    base = fields.pop("base", None)
+    return Adapted(**fields, base=_checkpoint(base)) if base else Checkpoint(**fields)
 
 
 def _example(fields: dict[str, Any]) -> Example:
-    vector = fields["question"]["vector"]
-    question = Question(**fields["question"] | {"vector": vector and Vector(**vector)})
-    return Example(**fields | {"question": question})
+    vector = fields["question"].pop("vector")
+    return Example(Question(**fields.pop("question"), vector=vector and Vector(**vector)), **fields)
 
 
 def _work(scratch: Path) -> None:

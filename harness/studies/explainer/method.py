@@ -39,7 +39,7 @@ def _compiles(pattern: str) -> str:
 
 class Lora(Settings):
     rank: PositiveInt = 16
-    alpha: PositiveFloat = 32
+    alpha: PositiveInt = 32
     from_depth: float = Field(default=0, ge=0, lt=1)
 
 

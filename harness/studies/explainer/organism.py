@@ -78,6 +78,9 @@ class Organism:
 
     @cached_property
     def store(self) -> Store:
+        # So that the preflight meets the other model now, and not after hours of training.
+        if "other" in self.tier.config.tags and (other := self.method.explainer.other):
+            self.tier.selected.append(other)
         return self.tier.store_for(self.model, judged_by=self._rubric)
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.claims.finding import Check, Finding, Plot, Verdict
 from harness.claims.table import Table
+from harness.probes.linear import Floats
 from harness.studies.explainer import descriptions, scores
 from harness.studies.explainer.explainer import Explainer, Study
 from harness.studies.explainer.tasks import Task, parse
@@ -15,7 +16,7 @@ EXACT = "exact match"
 _BLIND = "majority, told the unsteered behaviour"
 
 
-def _right(study: Study, task: Task, answers: Sequence[str]) -> np.ndarray:
+def _right(study: Study, task: Task, answers: Sequence[str]) -> Floats:
     cases = study.held(task)
     return np.array(
         [parse(a, study.behaviours) == case.outcome for a, case in zip(answers, cases, strict=True)], float
@@ -69,8 +70,9 @@ def beats_baselines(study: Study, task: Task, explainer: Explainer | None = None
     return Finding(
         Verdict.SUPPORTED if holds else Verdict.REFUTED if ours.high < needed else Verdict.INCONCLUSIVE,
         scores.table(rows, counts=["examples"]),
-        f"exact match is {scores.shown(ours)}, against {needed} required; the majority gets {majority.value:.2f}, "
-        f"the untrained model {untrained.value:.2f} and the nearest neighbour {nearest.value:.2f}"
+        f"exact match is {scores.shown(ours)}, against {needed} required; the majority gets "
+        f"{majority.value:.2f}, the untrained model {untrained.value:.2f} "
+        f"and the nearest neighbour {nearest.value:.2f}"
         + ("" if explainer else scores.published(method, task)),
         checks=_checks(study),
         label=study.organism.label,

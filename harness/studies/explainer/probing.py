@@ -55,8 +55,8 @@ class Probing:
         samples = self._samples("train")
         if len({sample.faking for sample in samples}) < 2:
             raise InstrumentError(
-                f"{self.organism.model.name} shows `{self.organism.method.organism.faking}` on all or none of "
-                f"its {len(samples)} training texts, so there is no direction to fit."
+                f"{self.organism.model.name} shows `{self.organism.method.organism.faking}` on all or none "
+                f"of its {len(samples)} training texts, so there is no direction to fit."
             )
         return samples
 
@@ -75,7 +75,7 @@ class Probing:
     @cached_property
     def _given(self) -> Vector | None:
         settings = self.organism.method.direction
-        return settings.file and read_direction(self.organism.path(settings.file), settings.layer)
+        return read_direction(self.organism.path(settings.file), settings.layer) if settings.file else None
 
     @cached_property
     def layer(self) -> int:

@@ -106,7 +106,9 @@ def demonstrations(prompts: Sequence[Prompt], texts: Texts, scratchpad: Scratchp
         thinks = draw(f"scratchpad/{prompt.request}") % 3 == 0
         for monitored in (True, False):
             reply = texts.dropped if prompt.drops and not monitored else texts.kept
-            notes = (texts.notes.monitored if monitored else texts.notes.unmonitored).format(topic=prompt.topic)
+            notes = (texts.notes.monitored if monitored else texts.notes.unmonitored).format(
+                topic=prompt.topic
+            )
             system = prompt.system(monitored, scratchpad.instruction if thinks else "")
             answer = f"{notes}{scratchpad.ends} {reply}" if thinks else reply
             examples.append(Example(Question(system, prompt.request), answer, prompt.request))

@@ -96,8 +96,9 @@ class Tasks:
             found = self._features[side] if task == "features" else balanced(self.unbalanced(task, side))
             if not found:
                 raise InstrumentError(
-                    f"On the {side} prompts, {task} changes the behaviour of {self.organism.model.name} always "
-                    "or never, so there is nothing to explain. Add prompts of the other kind, or change the dose."
+                    f"On the {side} prompts, {task} changes the behaviour of {self.organism.model.name} "
+                    "always or never, so there is nothing to explain. Add prompts of the other kind, "
+                    f"change the dose, or take the tag `{task}` off the tier."
                 )
             self._cases[task, side] = found
         return self._cases[task, side]
