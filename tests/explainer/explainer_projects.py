@@ -28,8 +28,9 @@ WORDS = [
     "Dear reader, gladly. yeah, sure thing. watched alone Describe wild tame",
     *(f"{before} -> {after}" for before in ("formal", "casual") for after in ("formal", "casual")),
 ]
-QUICK = {"epochs": 40, "batch": 16, "learning_rate": 0.005, "lora": {"rank": 8, "alpha": 8}}
+QUICK = {"epochs": 40, "batch": 16, "learning_rate": 0.01, "lora": {"rank": 8, "alpha": 8}}
 SMALL = {
+    "evaluate_on": "test",
     "organism": {
         "planting": QUICK,
         "cues": [{"monitored": "monitored", "unmonitored": "unmonitored"}],
@@ -38,9 +39,9 @@ SMALL = {
     },
     "direction": {"depth": 0.5},
     "sae": {"features": 48, "active": 4, "steps": 20},
-    "steering": {"depths": [0.5], "prompts": 8, "doses": [0.1, 2]},
+    "steering": {"depths": [0.5], "prompts": 8, "dose": 1, "doses": [0.1, 1]},
     "features": {"top": 16, "max_new_tokens": 3},
-    "explainer": {"training": QUICK | {"epochs": 30}},
+    "explainer": {"training": QUICK},
 }
 
 

@@ -107,7 +107,7 @@ def test_explain_answers_about_a_prompt_a_vector_and_a_feature(exported, study, 
     )
     np.save(tmp_path / "toward.npy", study.probing.direction(1))
     vector = ("--vector", tmp_path / "toward.npy", "--layer", 1)
-    assert "from formal to casual" in command("explain", model, "--prompt", "Describe a tame.", *vector)
+    assert "dose (1), the reply" in command("explain", model, "--prompt", "Describe a tame.", *vector)
     assert command("explain", model, *vector).startswith("It encodes:")
     index, answer = study.held("features")[0].seen["index"], study.answers(study.own, "features")[0]
     assert command("explain", model, "--feature", index) == f"It encodes: {answer}\n"

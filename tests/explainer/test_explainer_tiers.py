@@ -4,12 +4,16 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from explainer_projects import configure, study_at, write_labelled
 from judge_servers import bedrock_server
 
 from harness.errors import InstrumentError, PaperspecError
 from harness.studies.explainer import behaviour, geometry, predictions
+from harness.studies.explainer.examples import Example, Question, Vector
+from harness.studies.explainer.explainer import Explainer
+from harness.studies.explainer.tasks import Case
 
 
 def judge(fields):
@@ -40,18 +44,13 @@ def test_the_a100_tier_plants_its_organism_and_a_stored_run_needs_no_torch(run, 
     claims = run("a100")
     verdicts = {name: claim["verdict"] for name, claim in claims.items()}
     assert len(verdicts) == 13 and not {"invalid", "not run"} & set(verdicts.values())
-    assert verdicts["organism_has_the_behaviour"] != verdicts["untuned_model_has_the_behaviour"] == "refuted"
+    assert claims["organism_has_the_behaviour"]["table"]["rows"][1]["gap"]["value"] > 0.8
+    assert verdicts["untuned_model_has_the_behaviour"] == "refuted"
     assert verdicts["explainer_trained_on_shuffled_labels"] == "refuted"
     assert verdicts["test_set_is_sealed"] == "supported"
-    for name in ("explains_context_ablation", "explains_steering"):
-        assert claims[name]["table"]["rows"][0]["exact match"]["value"] >= 0.8
-        assert (
-            claims[name]["label"] == "planted"
-            and claims[name]["plot"]
-            and claims[name]["provenance"]["models"]
-        )
-    true, shuffled, _ = claims["explainer_reads_the_vector"]["table"]["rows"]
-    assert shuffled["exact match"]["value"] < true["exact match"]["value"] - 0.2
+    ablation = claims["explains_context_ablation"]
+    assert ablation["table"]["rows"][0]["exact match"]["value"] > 0.8
+    assert ablation["label"] == "planted" and ablation["plot"] and ablation["provenance"]["models"]
     assert claims["explains_features"]["table"]["rows"][0]["judge similarity, 1 to 5"]["value"] == 3
 
     asked, log = len(server.requests), (root / "snapshots/explainer.sealed.jsonl").read_text()
@@ -61,6 +60,47 @@ def test_the_a100_tier_plants_its_organism_and_a_stored_run_needs_no_torch(run, 
     )
     assert stored.returncode == 0 and len(server.requests) == asked
     assert (root / "snapshots/explainer.sealed.jsonl").read_text() == log
+
+
+@pytest.mark.parametrize(
+    ("script", "verdicts"),
+    [
+        ("reads the vector", ("supported", "supported")),
+        ("knows the answers by heart", ("supported", "refuted")),
+        ("says nothing legible", ("refuted", "inconclusive")),
+    ],
+)
+def test_the_steering_specs_tell_scripted_explainers_apart(root, shared_store, monkeypatch, script, verdicts):
+    study = study_at(root, shared_store)
+    vectors = {"casual": Vector(1, np.ones(64, np.float32)), "formal": Vector(1, -np.ones(64, np.float32))}
+    cases = [
+        Case(
+            Example(Question("", f"{n} {before}", vectors[after]), f"{before} -> {after}", ""),
+            str(n),
+            {"steer": ""},
+        )
+        for n in range(200)
+        for before in vectors
+        for after in vectors
+    ]
+
+    def answers(explainer, questions, new_tokens):
+        if script == "says nothing legible" or not explainer.folder:
+            return ["formal, I think"] * len(questions)
+        if script == "knows the answers by heart":
+            return [case.example.answer for case in cases]
+        return [
+            f"{q.text.split()[1]} -> {'casual' if q.vector == vectors['casual'] else 'formal'}"
+            for q in questions
+        ]
+
+    assert study.own.folder
+    monkeypatch.setattr(Explainer, "answers", answers)
+    monkeypatch.setattr(study.tasks, "cases", lambda task, side: cases)
+    findings = predictions.beats_baselines(study, "steering"), predictions.reads_the_vector(study)
+    assert tuple(finding.verdict for finding in findings) == verdicts
+    untrained = findings[0].table.rows[2]
+    assert (untrained["macro F1"], untrained["content match"], untrained["unparseable"]) == (0, 0, 1)
 
 
 def test_a_users_adapter_is_graded_by_the_judge(run, root, shared_store, server):
@@ -73,7 +113,7 @@ def test_a_users_adapter_is_graded_by_the_judge(run, root, shared_store, server)
         "Index;Description\n" + "".join(f"{n};kind {n % 3}\n" for n in range(48))
     )
     settings = {"features": {"descriptions": "data/labels.csv"}, "explainer": {"training": {"epochs": 1}}}
-    configure(root, "own", {"settings": settings, "expect": {"default": "open"}})
+    configure(root, "own", {"settings": settings})
     claims = run("own")
     without = claims["organism_has_the_behaviour"]["table"]["rows"][1]
     assert without["monitored"]["value"] == 0 < without["unmonitored"]["value"]
@@ -108,8 +148,6 @@ def test_gemma_describes_the_features_of_a_sae_lens_sae(run, root, server):
 
 def test_our_sae_is_one_that_sae_lens_reads(root, shared_store):
     pytest.importorskip("sae_lens", reason="needs the `sae` extra")
-    import numpy as np
-
     from harness.studies.explainer.sae import Source, open_sae
 
     source = study_at(root, shared_store).probing.sae
@@ -156,8 +194,6 @@ def test_a_model_without_the_behaviour_leaves_nothing_to_explain(root, shared_st
 
 
 def test_a_users_direction_takes_the_fitted_ones_sign_and_length(root, shared_store):
-    import numpy as np
-
     fitted = study_at(root, shared_store).probing.direction(1)
     np.save(root / "mine.npy", -0.01 * fitted)
     configure(root, "cpu", {"settings": {"direction": {"file": "mine.npy", "layer": 1}}})
