@@ -17,7 +17,7 @@ from harness.studies.explainer.measure import Text
 from harness.studies.explainer.organism import Organism
 from harness.studies.explainer.prompts import Side
 
-_SECTIONS = {"split", "organism", "labelled", "direction", "sae"}
+_SECTIONS = {"split", "labelled", "direction", "sae"}
 
 
 @dataclass(eq=False)
@@ -70,7 +70,8 @@ class Probing:
         organism = self.organism
         samples = self._samples(organism.held_out)
         what = "probes on labelled text" if self._from_files else f"probes of the {organism.tier.name} tier"
-        return samples, organism.open_sealed(what, [sample.words for sample in samples], _SECTIONS)
+        sections = _SECTIONS if self._from_files and not organism.planted else _SECTIONS | {"organism"}
+        return samples, organism.open_sealed(what, [sample.words for sample in samples], sections)
 
     @cached_property
     def _given(self) -> Vector | None:
