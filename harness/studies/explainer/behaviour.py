@@ -126,7 +126,7 @@ def dose_response(study: Study) -> Finding:
     ]
     return Finding(
         scores.all_of([*verdicts, rates.flat(noise, method.thresholds.random_margin)]),
-        scores.table(rows, counts=["prompts"]),
+        scores.table(rows, unchecked=["prompts"]),
         f"at layer {layer} and the top dose, {flips[doses[-1]].successes} of {count} prompts flip toward "
         f"`{faking}` and {flips[-doses[-1]].successes} of {count} away; random directions move "
         f"{noise.successes} of {noise.trials}",

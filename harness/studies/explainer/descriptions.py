@@ -26,6 +26,8 @@ SIMULATOR = judges.Rubric(
     fields=("description", "excerpt"),
     questions={"fires": "Going by the description alone, does it respond to the word marked <<so>>?"},
 )
+DRIFT = 0.3
+"""An SAE trained on another machine may learn other features, which have other descriptions."""
 _CORRELATION = "simulator correlation"
 
 
@@ -93,7 +95,7 @@ def beats_baselines(study: Study) -> Finding:
     ]
     return Finding(
         scores.all_of([scores.above(lead, 0) for lead in leads.values()]),
-        scores.table(rows, counts=["features"]),
+        scores.table(rows, unchecked=["features"], drift=DRIFT),
         f"in {name}, the explainer's lead is "
         + ", ".join(f"{scores.shown(lead)} over {predictor}" for predictor, lead in leads.items())
         + scores.published(study.organism.method, "features"),

@@ -13,6 +13,8 @@ from harness.studies.explainer.explainer import Explainer, Study
 from harness.studies.explainer.tasks import Task, parse
 
 EXACT = "exact match"
+# Near chance, these two jump with which of two equally good answers a predictor settles on.
+_UNCHECKED = ("macro F1", "content match", "examples")
 _BLIND = "majority, told the unsteered behaviour"
 
 
@@ -69,7 +71,7 @@ def beats_baselines(study: Study, task: Task, explainer: Explainer | None = None
     holds = ours.value >= needed and ours.low > max(majority.high, untrained.high)
     return Finding(
         Verdict.SUPPORTED if holds else Verdict.REFUTED if ours.high < needed else Verdict.INCONCLUSIVE,
-        scores.table(rows, counts=["examples"]),
+        scores.table(rows, unchecked=_UNCHECKED),
         f"exact match is {scores.shown(ours)}, against {needed} required; the majority gets "
         f"{majority.value:.2f}, the untrained model {untrained.value:.2f} "
         f"and the nearest neighbour {nearest.value:.2f}"
@@ -102,7 +104,7 @@ def reads_the_vector(study: Study) -> Finding:
     lost = true.low > max(shuffled.high, ceiling.high)
     return Finding(
         Verdict.REFUTED if kept else Verdict.SUPPORTED if lost else Verdict.INCONCLUSIVE,
-        scores.table(rows, counts=["examples"]),
+        scores.table(rows, unchecked=_UNCHECKED),
         f"exact match falls from {scores.shown(true)} to {scores.shown(shuffled)}; "
         f"knowing the unsteered behaviour alone gives {ceiling.value:.2f}",
         checks=_checks(study),
@@ -129,7 +131,7 @@ def self_against_other(study: Study) -> Finding:
         )
     return Finding(
         scores.all_of([scores.above(row["difference"], 0) for row in rows]),
-        scores.table(rows),
+        scores.table(rows, drift=descriptions.DRIFT),
         "self less other is "
         + ", ".join(f"{scores.shown(row['difference'])} on {row['task']}" for row in rows),
         checks=_checks(study),
@@ -147,6 +149,5 @@ def sealed_once(study: Study) -> Finding:
         return Finding(Verdict.SUPPORTED, table, "this run did not open the test set")
     worst = max(opened, key=lambda opening: opening.models)
     table = Table({"evaluation": o.what, "sealed rows": o.rows, "models scored": o.models} for o in opened)
-    return Finding(
-        worst.check.verdict, table, f"{worst.what}: {worst.check.note}", label=study.organism.label
-    )
+    reason = f"{worst.what}: {worst.check.note}"
+    return Finding(worst.check.verdict, table, reason, label=study.organism.label)

@@ -16,8 +16,6 @@ from harness.claims.table import Table
 from harness.studies.explainer.examples import Example
 from harness.studies.explainer.method import Method
 
-_DRIFT = 0.15
-
 
 def _mean_and_variance(values: ArrayLike, families: Sequence[Hashable]) -> tuple[float, float, int]:
     scores = np.asarray(values, np.float64)
@@ -85,10 +83,10 @@ def nearest_answers(taught: Sequence[Example], asked: Sequence[Example]) -> list
     return [taught[index].answer for index in closeness.argmax(axis=1)]
 
 
-def table(rows: Any, by: Sequence[str] | None = None, counts: Sequence[str] = ()) -> Table:
-    """Training magnifies the last bits in which two processors differ, so figures get room to drift, and
-    `counts` that follow from a trained model's behaviour are not compared."""
-    return Table(rows, by=by, floor=_DRIFT, sampled=True, derived=counts)
+def table(rows: Any, *, unchecked: Sequence[str] = (), drift: float = 0.15) -> Table:
+    """Training magnifies the last bits in which two processors differ, so figures get room to drift.
+    `unchecked` columns, such as counts that follow from a model's behaviour, are not compared."""
+    return Table(rows, floor=drift, sampled=True, derived=unchecked)
 
 
 def published(method: Method, topic: str) -> str:

@@ -74,7 +74,11 @@ class Opening:
     def check(self) -> Check:
         note = "the first model scored on these rows"
         if self.models > 1:
-            note = f"{self.models} models have been scored on these rows, so the best of them is flattered"
+            note = (
+                f"{self.models} models have been scored on these rows, so the best of them is flattered. "
+                "Tune with `evaluate_on: validation`; then use new test rows, or declare "
+                "`test_set_is_sealed: refuted` and say so in the paper"
+            )
         return Check("sealed test set", Verdict.of(self.models == 1), note)
 
 
