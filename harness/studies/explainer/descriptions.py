@@ -93,6 +93,9 @@ def beats_baselines(study: Study) -> Finding:
         | {"explainer's lead": leads.get(predictor), "features": len(cases)}
         for predictor, said in answers.items()
     ]
+    # What the simulator makes of the references themselves shows how much it can show.
+    references = simulated(study, [case.example.answer for case in cases])
+    rows.append({"predictor": "reference", _CORRELATION: scores.mean(references, families)})
     return Finding(
         scores.all_of([scores.above(lead, 0) for lead in leads.values()]),
         scores.table(rows, unchecked=["features"], drift=DRIFT),

@@ -1,5 +1,6 @@
 """The measurements on the target: plain functions from settings to records, which the store wraps."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,14 +109,19 @@ def written(
 
 
 def embeddings(texts: Sequence[str], checkpoint: Checkpoint) -> Array:
-    """For each text, the unit mean of its tokens' input embeddings, less the vocabulary's mean."""
+    """For each text, the unit mean of its tokens' input embeddings. The vocabulary's mean and its leading
+    components are taken out: they tell how common a token is, and would make all common words alike."""
     model = engine.load(checkpoint)
     table: Any = model.network.get_input_embeddings().weight
-    centre, result = table.mean(0).float(), np.zeros((len(texts), model.width), np.float32)
+    sample = table[:: 1 + len(table) // 50_000].float()
+    centre = sample.mean(0)
+    _, components = np.linalg.eigh(((sample - centre).T @ (sample - centre)).cpu().numpy())
+    kept = components[:, : -math.ceil(model.width / 100)]
+    result = np.zeros((len(texts), kept.shape[1]), np.float32)
     for index, text in enumerate(texts):
         if text.strip():
             tokens = model.tokenizer(f" {text.strip().lower()}", add_special_tokens=False).input_ids
-            mean = (table[tokens].float().mean(0) - centre).cpu().numpy()
+            mean = (table[tokens].float().mean(0) - centre).cpu().numpy() @ kept
             result[index] = mean / max(np.linalg.norm(mean), 1e-30)
     return result
 
