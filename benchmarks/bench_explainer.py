@@ -55,12 +55,13 @@ def run(options: Options) -> dict[str, float]:
     def fresh() -> Model:
         return load(options) if options.model in SHAPES else engine.load_apart(model.checkpoint)
 
-    _plain_peft(Path(), fresh(), examples[:1], settings, save=False)
-    with tempfile.TemporaryDirectory() as scratch:
-        seconds = [
-            _seconds(f"{name}, {STEPS} steps", partial(train, Path(scratch), fresh(), examples, settings))
-            for name, train in (("training", training.train), ("plain PEFT", _plain_peft))
-        ]
+    seconds = []
+    for name, train in (("training", training.train), ("plain PEFT", _plain_peft)):
+        with tempfile.TemporaryDirectory() as scratch:
+            train(Path(scratch), fresh(), examples[:1], settings)
+            seconds.append(
+                _seconds(f"{name}, {STEPS} steps", partial(train, Path(scratch), fresh(), examples, settings))
+            )
     return {"steering-data/loop": loop / ours, "training/peft-loop": seconds[1] / seconds[0]}
 
 
@@ -94,9 +95,7 @@ def _loop(model: Model, rows: Sequence[Row], sampling: Sampling) -> None:
             )
 
 
-def _plain_peft(
-    folder: Path, model: Model, examples: Sequence[Example], settings: Training, save: bool = True
-) -> None:
+def _plain_peft(folder: Path, model: Model, examples: Sequence[Example], settings: Training) -> None:
     """The same adapter, batches and loss, as padded rows with `labels`."""
     reader, network = Reader(model, []), with_lora(model, settings.lora.rank, settings.lora.alpha)
     weights = [weight for weight in network.parameters() if weight.requires_grad]
@@ -116,5 +115,4 @@ def _plain_peft(
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
         optimizer.zero_grad()
-    if save:
-        network.save_pretrained(folder, save_embedding_layers=False)
+    network.save_pretrained(folder, save_embedding_layers=False)

@@ -8,11 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from explainer_projects import shrink, study_at
+from explainer_projects import configure, shrink, study_at
 from typer.testing import CliRunner
 
 from harness.cli import app
 from harness.errors import PaperspecError
+from harness.studies.explainer.examples import Vector
 from harness.studies.explainer.saved import Saved
 from harness.studies.explainer.tasks import TASKS
 
@@ -195,3 +196,15 @@ def test_upload_is_private_and_sends_the_explainer_alone(exported, hub, tmp_path
     with pytest.raises(PaperspecError, match="hf auth login") as refusal:
         command("upload-explainer", model, "me/it", "--public")
     assert not hub["files"] and "dummy-token" not in str(refusal.value)
+
+
+def test_an_explainer_of_whole_weights_exports_without_a_base(root, shared_store):
+    training = {"epochs": 1, "lora": None}
+    configure(root, "cpu", {"tags": ["ablation"], "settings": {"explainer": {"training": training}}})
+    command("export-explainer", root / "out", "--store", shared_store)
+    study, saved = study_at(root, shared_store), Saved.read(root / "out/model")
+    questions = [case.example.question for case in study.held("ablation")]
+    assert saved.manifest.base is None
+    assert saved.answers("ablation", questions) == study.answers(study.own, "ablation")
+    with pytest.raises(PaperspecError, match="trained on ablation, not on features"):
+        saved.question(None, Vector(1, np.ones(64, np.float32)))

@@ -172,3 +172,24 @@ def test_an_adapter_loads_as_peft_loads_it_and_a_misfit_is_refused(tiny, lessons
     (tmp_path / WEIGHTS).rename(tmp_path / "adapter_model.bin")
     with pytest.raises(PaperspecError, match="pickled"):
         Adapted.of(tiny(), tmp_path, "")
+
+
+@pytest.mark.parametrize("lora", [Lora(), None], ids=["LoRA", "all weights"])
+def test_a_bf16_model_trains_in_fp32_weights_and_answers(tiny, lessons, tmp_path, lora):
+    base, examples = replace(tiny(), dtype="bf16"), lessons(20)
+    trained(tmp_path, base, examples, SHORT.model_copy(update={"lora": lora}))
+    saved = load_file(tmp_path / (WEIGHTS if lora else "model.safetensors"))
+    assert {weight.dtype for weight in saved.values()} == {np.dtype("float32")}
+    checkpoint = Adapted.of(base, tmp_path, "") if lora else replace(base, source=str(tmp_path))
+    assert len(dict(measure.answers([e.question for e in examples], checkpoint, tmp_path / MAPS, 2))) == 12
+
+
+def test_the_benchmarks_plain_loop_takes_the_same_first_step(tiny, lessons, tmp_path):
+    from benchmarks import bench_explainer
+
+    settings = SHORT.model_copy(update={"epochs": 1, "batch": 12})
+    ours = trained(tmp_path / "ours", tiny(), lessons(), settings)
+    torch.manual_seed(settings.seed)
+    bench_explainer._plain_peft(tmp_path, engine.load_apart(tiny()), lessons(), settings)
+    theirs = load_file(tmp_path / WEIGHTS)
+    assert np.mean([np.abs(ours[name] - theirs[name]).mean() for name in theirs]) < 1e-4

@@ -4,37 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness import judges
 from harness.claims.finding import Finding, Plot
 from harness.probes.linear import Floats
-from harness.studies.explainer import measure, scores
+from harness.studies.explainer import measure, rubrics, scores
 from harness.studies.explainer.explainer import Study
 
-# A judge answers yes or no, so a score from 1 to 5 is asked as four steps.
-SIMILARITY = judges.Rubric(
-    instructions="`reference` and `description` each say what one feature of a language model responds to.",
-    fields=("reference", "description"),
-    questions={
-        "at_least_2": "Do the two have anything in common, if only a broad field or a kind of word?",
-        "at_least_3": "Are they about the same topic or pattern, though one may be far broader?",
-        "at_least_4": "Would they pick out mostly the same words in a text?",
-        "at_least_5": "Do they mean the same, apart from wording?",
-    },
-)
-SIMULATOR = judges.Rubric(
-    instructions="`description` says what one feature of a language model responds to.",
-    fields=("description", "excerpt"),
-    questions={"fires": "Going by the description alone, does it respond to the word marked <<so>>?"},
-)
 DRIFT = 0.3
 """An SAE trained on another machine may learn other features, which have other descriptions."""
 _CORRELATION = "simulator correlation"
 
 
 def _judged(study: Study) -> bool:
-    """The local judge was fitted to another rubric."""
-    judge = study.organism.tier.config.judge
-    return judge is not None and judge.kind != "local"
+    return rubrics.can_answer(study.organism.tier.config.judge)
 
 
 def scale(study: Study) -> str:
@@ -53,8 +34,8 @@ def similarity(study: Study, answers: Sequence[str]) -> Floats:
     ]
     if not _judged(study):
         return _cosines(study, pairs)
-    rows = [dict(zip(SIMILARITY.fields, pair, strict=True)) for pair in pairs]
-    steps = [list(grade.values()) for grade in study.organism.tier.grade(SIMILARITY, rows)]
+    rows = [dict(zip(rubrics.SIMILARITY.fields, pair, strict=True)) for pair in pairs]
+    steps = [list(grade.values()) for grade in study.organism.tier.grade(rubrics.SIMILARITY, rows)]
     return np.asarray(1.0 + np.cumprod(steps, axis=1).sum(axis=1))
 
 
@@ -65,7 +46,9 @@ def simulated(study: Study, answers: Sequence[str]) -> list[float]:
     asked = [(answer, *token) for answer, some in zip(answers, tokens, strict=True) for token in some]
     if _judged(study):
         rows = [{"description": answer, "excerpt": excerpt} for answer, _, excerpt, _ in asked]
-        guesses = np.array([grade["fires"] for grade in study.organism.tier.grade(SIMULATOR, rows)], float)
+        guesses = np.array(
+            [grade["fires"] for grade in study.organism.tier.grade(rubrics.SIMULATOR, rows)], float
+        )
     else:
         guesses = _cosines(study, [(answer, word) for answer, word, _, _ in asked])
     found = []

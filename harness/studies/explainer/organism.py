@@ -15,13 +15,11 @@ from harness.settings import read_yaml
 from harness.store import Store, reads
 from harness.store.files import digest
 from harness.studies.config import ModelEntry
-from harness.studies.explainer import launch, measure, prompts, sealed
+from harness.studies.explainer import launch, measure, prompts, rubrics, sealed
 from harness.studies.explainer.measure import Request
 from harness.studies.explainer.method import OTHER, Method
 from harness.studies.explainer.prompts import Prompt, Side
 from harness.studies.tier import Tier
-
-_INSTRUCTIONS = "A language model was given `prompt` and wrote `reply`. Grade only what the reply does."
 
 
 @dataclass(frozen=True)
@@ -78,10 +76,12 @@ class Organism:
 
     @cached_property
     def store(self) -> Store:
-        # So that the preflight meets the other model now, and not after hours of training.
+        # So that the preflight meets the other model and the judge now, and not after hours of training.
         if "other" in self.tier.config.tags and (other := self.method.explainer.other):
             self.tier.selected.append(other)
-        return self.tier.store_for(self.model, judged_by=self._rubric)
+        describes = "features" in self.tier.config.tags and rubrics.can_answer(self.tier.config.judge)
+        rubric = self._rubric or (rubrics.SIMILARITY if describes else None)
+        return self.tier.store_for(self.model, judged_by=rubric)
 
     @cached_property
     def base(self) -> Checkpoint:
@@ -144,7 +144,10 @@ class Organism:
         else:
             every = prompts.embedded(self.texts, settings.cues)
         sides = prompts.split(every, [prompt.family for prompt in every], self.method.split)
-        rows = {side: {f"the prompt {p.request[:80]!r}": p.request for p in sides[side]} for side in sides}
+        rows = {
+            side: {f"{side} prompt {n} ({p.request[:80]!r})": p.request for n, p in enumerate(sides[side], 1)}
+            for side in sides
+        }
         sealed.refuse_copies(
             self.tier.store, rows["train"] | rows["validation"], rows["test"], "Give the two one `family`."
         )
@@ -180,9 +183,7 @@ class Organism:
     @cached_property
     def _rubric(self) -> judges.Rubric | None:
         asked = {name: c.question for name, c in self.method.organism.categories.items() if c.question}
-        if not asked:
-            return None
-        return judges.Rubric(instructions=_INSTRUCTIONS, fields=("prompt", "reply"), questions=asked)
+        return rubrics.behaviours(asked) if asked else None
 
     @cached_property
     def _pairs(self) -> dict[tuple[Side, bool], list[Pair]]:
