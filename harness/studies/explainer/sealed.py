@@ -33,7 +33,7 @@ def first_copy(open_texts: Sequence[str], sealed_texts: Sequence[str]) -> tuple[
     """An open text and the sealed one that it copies, whatever their spacing, case and punctuation.
 
     A copy has the same letters, or half of the shorter text's runs of 32 letters are in the other. Runs
-    that more than three sealed texts share are boilerplate, and count for neither, unless a text has no others.
+    that more than three sealed texts share are boilerplate, and count only in a text that has no others.
     """
     letters = list(map(_letters, sealed_texts))
     same = {text: index for index, text in enumerate(letters)}
