@@ -1,1 +1,5 @@
-pytest_plugins = ["fixtures.introspection.rungs", "fixtures.authority.subjects"]
+pytest_plugins = [
+    "fixtures.introspection.rungs",
+    "fixtures.authority.subjects",
+    "fixtures.explainer.organisms",
+]

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from harness.cli.explain import explain, export_explainer, upload_explainer
 from harness.cli.init import init
 from harness.cli.items import items
 from harness.cli.judge import judge
@@ -16,6 +17,9 @@ app.command()(bind)
 app.command()(gate)
 app.command()(export)
 app.command()(judge)
+app.command()(explain)
+app.command()(export_explainer)
+app.command()(upload_explainer)
 app.command()(items)
 
 
