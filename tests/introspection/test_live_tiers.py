@@ -235,7 +235,8 @@ def test_a_users_function_replaces_one_of_our_measurements(study):
 
         def axis_vectors(concepts, checkpoint, prompt, layer, mean):
             for index, concept in enumerate(concepts):
-                yield index, {"direction": np.eye(len(mean), dtype="float32")[len(concept)], "raw_norm": 0.125}
+                axis = np.eye(len(mean), dtype="float32")[len(concept)]
+                yield index, {"direction": axis, "raw_norm": 0.125}
 
         @pytest.fixture
         def replacements():
