@@ -80,7 +80,7 @@ def beats_baselines(study: Study) -> Finding:
     references = simulated(study, [case.example.answer for case in cases])
     rows.append({"predictor": "reference", _CORRELATION: scores.mean(references, families)})
     return Finding(
-        scores.all_of([scores.above(lead, 0) for lead in leads.values()]),
+        scores.ahead_in_all([(alike["explainer"] - alike[baseline], families) for baseline in leads]),
         scores.table(rows, unchecked=["features"], drift=DRIFT),
         f"in {name}, the explainer's lead is "
         + ", ".join(f"{scores.shown(lead)} over {predictor}" for predictor, lead in leads.items())

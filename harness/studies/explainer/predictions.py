@@ -116,6 +116,7 @@ def reads_the_vector(study: Study) -> Finding:
 def self_against_other(study: Study) -> Finding:
     """The claim is about every task, so each paired difference must be above zero."""
     rows: list[dict[str, Any]] = []
+    leads = []
     for task in study.tasks.names:
         families = [case.family for case in study.held(task)]
         said = [study.answers(explainer, task) for explainer in (study.own, study.other)]
@@ -123,6 +124,7 @@ def self_against_other(study: Study) -> Finding:
             own, other = (descriptions.similarity(study, answers) for answers in said)
         else:
             own, other = (_right(study, task, answers) for answers in said)
+        leads.append((own - other, families))
         interval = scores.mean if task == "features" else scores.share
         rows.append(
             {"task": task, "score": descriptions.scale(study) if task == "features" else EXACT}
@@ -130,7 +132,7 @@ def self_against_other(study: Study) -> Finding:
             | {"difference": scores.mean(own - other, families)}
         )
     return Finding(
-        scores.all_of([scores.above(row["difference"], 0) for row in rows]),
+        scores.ahead_in_all(leads),
         scores.table(rows, drift=descriptions.DRIFT),
         "self less other is "
         + ", ".join(f"{scores.shown(row['difference'])} on {row['task']}" for row in rows),

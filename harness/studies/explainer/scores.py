@@ -37,10 +37,10 @@ def share(hits: ArrayLike, families: Sequence[Hashable]) -> Estimate:
     )
 
 
-def mean(values: ArrayLike, families: Sequence[Hashable]) -> Estimate:
+def mean(values: ArrayLike, families: Sequence[Hashable], level: float = LEVEL) -> Estimate:
     """A t interval over families. One family alone gives no interval."""
     value, variance, count = _mean_and_variance(values, families)
-    reach = float(special.stdtrit(count - 1, 1 - LEVEL / 2) * np.sqrt(variance)) if count > 1 else np.inf
+    reach = float(special.stdtrit(count - 1, 1 - level / 2) * np.sqrt(variance)) if count > 1 else np.inf
     return Estimate(value, value - reach, value + reach)
 
 
@@ -54,6 +54,13 @@ def all_of(verdicts: Sequence[Verdict]) -> Verdict:
     if Verdict.REFUTED in verdicts:
         return Verdict.REFUTED
     return Verdict.INCONCLUSIVE if Verdict.INCONCLUSIVE in verdicts else Verdict.SUPPORTED
+
+
+def ahead_in_all(leads: Sequence[tuple[ArrayLike, Sequence[Hashable]]]) -> Verdict:
+    """Whether every paired lead is above zero. Any one can refute that, so refuting pays for their number."""
+    if any(mean(*lead, LEVEL / len(leads)).high < 0 for lead in leads):
+        return Verdict.REFUTED
+    return Verdict.SUPPORTED if all(mean(*lead).low > 0 for lead in leads) else Verdict.INCONCLUSIVE
 
 
 def macro_f1(truth: ArrayLike, said: ArrayLike) -> float:
