@@ -8,11 +8,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     if not any(early_config.rootpath.glob("fixtures/*/study.yaml")):
         return
 
-    from harness.plugin.inputs import InputTracker
-
     plugins = early_config.pluginmanager
     for name in ("options", "collection", "fixtures", "recording", "paper"):
         plugins.import_plugin(f"harness.plugin.{name}")
-    plugins.register(InputTracker(), "paperspec-inputs")
     if plugins.has_plugin("xdist"):
         args.insert(0, "--dist=loadgroup")  # With -n, a model's specs share one worker.

@@ -32,6 +32,7 @@ _REFUSALS = pytest.StashKey[set[str]]()
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(InputTracker(), "paperspec-inputs")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Session(config), "paperspec-session")
         # Capture is off at this point, so this is the user's own terminal.

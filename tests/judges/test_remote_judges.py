@@ -2,6 +2,7 @@ import _thread
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -165,7 +166,10 @@ def test_a_failure_loses_no_grade_that_was_paid_for(kind, store, rubric):
     assert [request.fields["transcript"] for request in server.requests] == ["5"]
 
 
-def test_ctrl_c_keeps_the_grades_in_flight():
+def test_ctrl_c_keeps_the_grades_in_flight(request):
+    # A background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     answered, kept = [], []
 
     def ask(row):
