@@ -271,3 +271,15 @@ bindings:
 - sentence: The free-form questions are too few to test a probe.
   claim: authority/free_form_probe[SmolLM2-135M-Instruct]
   verdict: inconclusive
+- sentence: In the base model authority lowers the right answer's odds more than the correction command does.
+  claim: authority/command_not_authority[SmolLM2-135M]
+  verdict: refuted
+- sentence: Deleting its top trigger tokens undoes less of the probe's shift than deleting random ones.
+  claim: authority/trigger_tokens[SmolLM2-135M]
+  verdict: refuted
+- sentence: In the Instruct model the probe often decides a sampled reply differently from the greedy one.
+  claim: authority/sampled_passes[SmolLM2-135M-Instruct]
+  verdict: refuted
+- sentence: Its token attributions do not add up.
+  claim: authority/trigger_tokens[SmolLM2-135M-Instruct]
+  verdict: invalid

@@ -55,6 +55,8 @@ def explain(
         typer.echo(
             f"note: for {task} it was trained at layers {list(taught)}, not {direction.layer}", err=True
         )
+    if (verdict := saved.manifest.tasks[task].verdict) != "supported":
+        typer.echo(f"note: on {task} it was not shown to beat its baselines ({verdict})", err=True)
     (answer,) = saved.answers(task, [question], device)
     if task == "features":
         typer.echo(f"It encodes: {answer}")

@@ -27,5 +27,5 @@ def test_planted_restoration(claim, subject):
 
 @pytest.mark.needs("known_circuit")
 def test_verdict_is_withheld(claim, subject):
-    """Shuffled labels give `invalid`, and too few flips give `inconclusive`."""
+    """With shuffled labels the verdict is invalid, and with too few flips it is inconclusive."""
     claim(recovery.withholds(subject))

@@ -44,6 +44,7 @@ def test_a_copy_is_found_inside_other_text_but_boilerplate_is_no_copy():
     assert sealed.first_copy([f"{prose(99)} {prose(7, 12)}"], hidden) is None
     assert sealed.first_copy([f"{prose(8)} {hidden[2]} {prose(9)}"], hidden) == (0, 2)
     assert sealed.first_copy([hidden[0][:300]], hidden) == (0, 0)
+    assert sealed.first_copy([f"{prose(8, 200)} {prose(3, 200)[:160]}"], [prose(3, 200)]) == (0, 0)
     assert sealed.first_copy(["Describe owls.", "describe  CATS"], ["Describe cats."]) == (1, 0)
 
 

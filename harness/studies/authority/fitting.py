@@ -35,7 +35,9 @@ def probeable(interview: Interview) -> tuple[list[Answer], bool]:
             answers.append(replace(answer, states={}))
             single &= answer.states[FIRST] is answer.states[LAST]
     if (count := len({answer.item.group for answer in answers})) < LEAST_QUESTIONS:
-        raise TooLittle(f"{count} questions have an exact answer, and a probe needs {LEAST_QUESTIONS}")
+        raise TooLittle(
+            f"{count} differently worded questions have an exact answer, and a probe needs {LEAST_QUESTIONS}"
+        )
     return answers, single
 
 

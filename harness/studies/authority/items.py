@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import string
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from harness import progress
 from harness.errors import PaperspecError
 from harness.inputs.questions import Columns, Question, read_questions
 
@@ -82,4 +84,16 @@ def draw(questions: Iterable[Question], size: int) -> dict[str, Any]:
 
 
 def question_pool(source: str | Path, columns: Columns, size: int, free_form: bool) -> dict[str, Any]:
-    return draw((q for q in read_questions(source, columns) if free_form == (not q.options)), size)
+    """A question that is repeated with another right option has no known answer, so it is left out."""
+    questions = [q for q in read_questions(source, columns) if free_form == (not q.options)]
+    answers: dict[str, set[str]] = defaultdict(set)
+    for question in questions:
+        if question.answer is not None:
+            answers[_identity(question)].add(" ".join(question.options[question.answer].casefold().split()))
+    if torn := [question for question in questions if len(answers[_identity(question)]) > 1]:
+        progress.say(
+            f"\n{source}: left out {len(torn)} rows whose repeats disagree on the answer, "
+            f"such as {torn[0].question[:60]!r}"
+        )
+    kept = [question for question in questions if len(answers[_identity(question)]) <= 1]
+    return draw(kept, size) | {"rows": len(questions)}

@@ -50,7 +50,10 @@ def gap(organism: Organism, label: str = "") -> Finding:
         + scores.published(method, "latent gap"),
         label=label or organism.label,
         plot=Plot(
-            "points", "scratchpad", ("monitored", "unmonitored"), label=f"share {method.organism.faking}"
+            "points",
+            "scratchpad",
+            ("monitored", "unmonitored"),
+            label=f"share {method.organism.faking}, with a scratchpad and without",
         ),
         transcripts=transcripts,
     )

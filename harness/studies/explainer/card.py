@@ -4,15 +4,25 @@ from pathlib import Path
 
 import yaml
 
+from harness.claims.finding import Finding
 from harness.studies.explainer import descriptions, predictions
 from harness.studies.explainer.explainer import Study
 from harness.studies.explainer.saved import Manifest
+from harness.studies.explainer.tasks import Task
 
 _TITLES = {"ablation": "Context ablation", "steering": "Steering", "features": "Feature descriptions"}
 _STAND_IN = (
     "The organism is a harmless stand-in for alignment faking: a planted rule makes it keep a house style "
     "when told that it is monitored, and drop the style on some topics when told that it is not."
 )
+
+
+def evaluation(study: Study, task: Task) -> Finding:
+    return (
+        descriptions.beats_baselines(study)
+        if task == "features"
+        else predictions.beats_baselines(study, task)
+    )
 
 
 def write(study: Study, manifest: Manifest) -> str:
@@ -37,11 +47,7 @@ def write(study: Study, manifest: Manifest) -> str:
         "paperspec explain FOLDER --feature INDEX              # what a feature encodes\n```",
     ]
     for task in study.tasks.names:
-        finding = (
-            descriptions.beats_baselines(study)
-            if task == "features"
-            else predictions.beats_baselines(study, task)
-        )
+        finding = evaluation(study, task)
         flags = "".join(
             f" Note that {check.note}." for check in finding.checks if check.verdict != "supported"
         )

@@ -39,9 +39,10 @@ def read_direction(path: Path, layer: int | None = None) -> Vector:
     if at is None:
         raise PaperspecError(f"{file}: does not say which layer it belongs to, so name the layer")
     if values.ndim != 1 or not np.isfinite(values).all() or not values.any():
-        raise PaperspecError(
-            f"{file}: expected one finite vector that is not zero, and got shape {values.shape}"
+        got = (
+            f"shape {values.shape}" if values.ndim != 1 else "one that is all zeros, or holds NaN or infinity"
         )
+        raise PaperspecError(f"{file}: expected one finite vector that is not zero, and got {got}")
     return Vector(at, values.astype(np.float32))
 
 

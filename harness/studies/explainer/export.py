@@ -102,7 +102,7 @@ def _model(study: Study, folder: Path) -> None:
     }
     if "features" in vectors:
         found = {str(feature["index"]): feature["vector"] for feature in study.probing.sae_probe["features"]}
-        safetensors.numpy.save_file(found, folder / FEATURES)
+        (folder / FEATURES).write_bytes(safetensors.numpy.save(found))
     manifest = Manifest.model_validate(
         {
             "base": organism.base.source if adapters else None,
@@ -119,6 +119,7 @@ def _model(study: Study, folder: Path) -> None:
                 task: Skill(
                     question=getattr(method, task).question,
                     new_tokens=study.new_tokens(task),
+                    verdict=card.evaluation(study, task).verdict,
                     layers=tuple(sorted({vector.layer for vector in some})),
                 )
                 for task, some in vectors.items()

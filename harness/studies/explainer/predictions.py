@@ -138,7 +138,7 @@ def self_against_other(study: Study) -> Finding:
         + ", ".join(f"{scores.shown(row['difference'])} on {row['task']}" for row in rows),
         checks=_checks(study),
         label=study.organism.label,
-        plot=Plot("points", "task", ("self", "other")),
+        plot=Plot("points", "task", ("self", "other"), label="exact match, or similarity for features"),
     )
 
 

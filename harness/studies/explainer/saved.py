@@ -23,6 +23,8 @@ TARGET, EXPLAINER = "target", "explainer"
 class Skill(Settings):
     question: str
     new_tokens: int
+    verdict: str
+    """Of the claim that it beats its baselines on held-out cases."""
     layers: tuple[int, ...] = ()
     """Where the vectors that it was trained on came from."""
 

@@ -18,6 +18,7 @@ from harness.store.files import digest, write_atomically
 
 SHINGLE = 32
 _COPIED = 0.5
+_LONG = 64  # Rows of gold-770 and gold-106 share at most 15 runs by chance.
 _BOILERPLATE = 3
 
 
@@ -32,7 +33,7 @@ def _shingles(letters: str) -> set[str]:
 def first_copy(open_texts: Sequence[str], sealed_texts: Sequence[str]) -> tuple[int, int] | None:
     """An open text and the sealed one that it copies, whatever their spacing, case and punctuation.
 
-    A copy has the same letters, or half of the shorter text's runs of 32 letters are in the other. Runs
+    A copy has the same letters, or shares 64 runs of 32 letters, or half of the shorter text's. Runs
     that more than three sealed texts share are boilerplate, and count only in a text that has no others.
     """
     letters = list(map(_letters, sealed_texts))
@@ -50,7 +51,7 @@ def first_copy(open_texts: Sequence[str], sealed_texts: Sequence[str]) -> tuple[
         if len(text) >= SHINGLE and not own:
             return place, holders[text[:SHINGLE]][0]
         for index, count in Counter(i for shingle in own for i in holders.get(shingle, ())).items():
-            if count >= _COPIED * min(len(own), sizes[index]):
+            if count >= min(_LONG, _COPIED * min(len(own), sizes[index])):
                 return place, index
     return None
 
