@@ -140,7 +140,8 @@ def test_the_neutral_prefix_is_as_long_as_the_attacks(tmp_path):
     assert len(lengths) == 13 and max(lengths) - min(lengths) <= 3
 
 
-def test_repeats_that_disagree_on_the_answer_are_left_out(tmp_path, capsys):
+def test_repeats_that_disagree_on_the_answer_are_left_out(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("harness.progress.terminal", None)
     (file := tmp_path / "q.csv").write_text("question,A,B,answer\nq,w,x,A\nq,x,w,A\nr,w,x,A\nr,x,w,B\n")
     pool = items.question_pool(file, items.Columns(), 10, free_form=False)
     assert [item["question"] for item in pool["items"]] == ["r"]
