@@ -57,9 +57,9 @@ class YamlFile:
         self.path = path
         text = read_text(path)
         try:
-            self._tree = yaml.compose(text, yaml.SafeLoader)
+            self._tree = yaml.compose(text, yaml.CSafeLoader)
             self._refuse_repeats(self._tree, set())
-            self.data: dict[str, Any] = yaml.safe_load(text) or {}
+            self.data: dict[str, Any] = yaml.load(text, yaml.CSafeLoader) or {}
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise PaperspecError(f"{path}:{line}: {error.problem}") from error

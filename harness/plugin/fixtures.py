@@ -105,6 +105,7 @@ def replacements() -> dict[Any, Any]:
 def tier(request: pytest.FixtureRequest, paperspec_case: Case, replacements: dict[Any, Any]) -> Tier:
     """The tier being run, with its settings, models and judge."""
     tier = request.node.stash[TIER] = paperspec_case.tier.for_one_claim(replacements)
+    tier.require_machine()
     return tier
 
 

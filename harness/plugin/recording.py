@@ -16,7 +16,7 @@ import pytest
 
 from harness import progress
 from harness.claims.finding import Finding, Verdict
-from harness.claims.ledger import Entry, Status
+from harness.claims.ledger import Entry, Inputs, Status
 from harness.engine import machine
 from harness.errors import CannotRun, InstrumentError, PaperspecError
 from harness.plugin.collection import SPEC
@@ -114,7 +114,9 @@ def _entry(item: pytest.Function, phases: list[tuple[pytest.TestReport, BaseExce
             "versions": _versions(),
             **tier.full_provenance(),
         },
-        inputs=tracker.inputs(item, project, tier.study.name, snapshot_path(project, spec)),
+        inputs=Inputs()
+        if report and _refuses(report, error)
+        else tracker.inputs(item, project, tier.study.name, snapshot_path(project, spec)),
         **evidence,
     )
 

@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ class _Module:
     imports: dict[str, list[tuple[str, ...]]] = field(default_factory=lambda: defaultdict(list))
 
 
+@cache
 def installed(path: Path) -> bool:
     """Whether a file belongs to Python or to an installed library."""
     return "site-packages" in path.parts or "dist-packages" in path.parts or path.is_relative_to(_STDLIB)
@@ -72,6 +74,7 @@ class Code:
         self._modules: dict[Path, _Module] = {}
         self._statements: dict[ast.stmt, _Statement] = {}
         self._resolved: dict[tuple[Path, tuple[str, ...]], Target | None] = {}
+        self._fingerprints: dict[Any, str] = {}
         self._strings: dict[frozenset[Target], dict[Path, set[str]]] = {}
         self._hashes: dict[frozenset[Target], dict[Path, str]] = {}
 
@@ -104,7 +107,11 @@ class Code:
             self._hashes.clear()
 
     def fingerprint(self, definition: Any) -> str:
-        return digest(" ".join(sorted(self.hashes(locate(definition)).values())))
+        if definition not in self._fingerprints:
+            self._fingerprints[definition] = digest(
+                " ".join(sorted(self.hashes(locate(definition)).values()))
+            )
+        return self._fingerprints[definition]
 
     def defines(self, target: Target) -> bool:
         path, name = target
@@ -155,7 +162,7 @@ class Code:
         return texts, statements
 
     def _resolve(self, importer: Path, dotted: tuple[str, ...]) -> Target | None:
-        key = (importer.parent, dotted)
+        key = (importer, dotted)
         if key not in self._resolved:
             self._resolved[key] = self._search(importer, dotted)
         return self._resolved[key]
@@ -210,6 +217,7 @@ class Code:
         return self._statements[node]
 
 
+@cache
 def _stand_in(target: Target) -> Target:
     """The engine counts as a version of its meaning, so that a speed-up discards nothing paid for."""
     if target[0].is_relative_to(PACKAGE / "engine"):

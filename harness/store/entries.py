@@ -39,13 +39,15 @@ def write(stem: Path, entry: dict[str, Any]) -> dict[str, Any]:
     return _decode(text, arrays)
 
 
-def read(stem: Path) -> dict[str, Any] | None:
+def read(stem: str | Path) -> dict[str, Any] | None:
     """The entry, or None when it is absent or was cut short, so that it is measured again."""
     try:
         try:
-            return _decode(stem.with_suffix(".jsonl").read_text(), {})
+            # A stored run reads tens of thousands of these, and pathlib would take most of its time.
+            with open(f"{stem}.jsonl", "rb") as line:  # noqa: PTH123
+                return _decode(line.read().decode(), {})
         except FileNotFoundError:
-            with safetensors.safe_open(stem.with_suffix(".safetensors"), "numpy") as file:
+            with safetensors.safe_open(f"{stem}.safetensors", "numpy") as file:
                 names = file.keys()
                 return _decode(file.metadata()["entry"], {name: file.get_tensor(name) for name in names})
     except (FileNotFoundError, NotADirectoryError, ValueError, safetensors.SafetensorError):

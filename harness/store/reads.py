@@ -13,6 +13,7 @@ from typing import Any
 _NOT_DATA = (".py", ".pyc", ".so", ".lock", ".draft")
 _CACHED = type(cache(print))
 _watchers: list[set[str]] = []
+_paused: list[bool] = []
 
 kept: dict[str, set[str]] = defaultdict(set)
 """By source file, what it read on import or into a cache, and so can use later without opening anything."""
@@ -20,7 +21,7 @@ kept: dict[str, set[str]] = defaultdict(set)
 
 def note(path: str | Path) -> None:
     """Count a file as read, as when a stored result that read it is served."""
-    for watcher in _watchers:
+    for watcher in () if _paused else _watchers:
         watcher.add(os.path.abspath(path))  # noqa: PTH100
 
 
@@ -32,7 +33,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     else:
         return
     frame: FrameType | None = sys._getframe().f_back
-    if not isinstance(path, (str, Path)) or str(path).endswith(_NOT_DATA):
+    if _paused or not isinstance(path, (str, Path)) or str(path).endswith(_NOT_DATA):
         return
     if frame and "importlib" in frame.f_code.co_filename:
         return
@@ -57,12 +58,11 @@ def watching() -> Iterator[set[str]]:
 
 @contextmanager
 def unwatched() -> Iterator[None]:
-    paused = _watchers[:]
-    _watchers.clear()
+    _paused.append(True)
     try:
         yield
     finally:
-        _watchers[:] = paused
+        _paused.pop()
 
 
 sys.addaudithook(_audit)

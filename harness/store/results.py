@@ -128,7 +128,7 @@ class Store:
         measure: Callable[[list[int]], Iterable[tuple[int, Result]]],
     ) -> list[Result]:
         name = function.__name__
-        stems = {key: self._home / name / key[:2] / key[2:40] for key in keys}
+        stems = {key: f"{self._home}/{name}/{key[:2]}/{key[2:40]}" for key in keys}
         found = self._load(stems)
         self.tally["stored"] += len(found)
         if len(found) < len(stems):
@@ -145,7 +145,9 @@ class Store:
                             if not saved:
                                 opened |= data.held_by(self.code, [locate(function)], given)
                             read |= self._hash_reads(opened)
-                            found[key] = entries.write(stems[key], {"result": result, "read": read})["result"]
+                            found[key] = entries.write(Path(stems[key]), {"result": result, "read": read})[
+                                "result"
+                            ]
                             self.tally["measured"] += 1
                             advance()
             if len(found) < len(stems):
@@ -166,7 +168,7 @@ class Store:
             now[name] == then or (not now[name] and name.startswith("..")) for name, then in read.items()
         )
 
-    def _load(self, stems: dict[str, Path]) -> dict[str, Any]:
+    def _load(self, stems: dict[str, str]) -> dict[str, Any]:
         with reads.unwatched():
             stored = {key: entry for key, stem in stems.items() if (entry := entries.read(stem))}
         now: dict[str, str] = {}

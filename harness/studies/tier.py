@@ -138,9 +138,17 @@ class Tier:
         hardware = "; ".join(sorted({facts["hardware"] for facts in models.values() if "hardware" in facts}))
         return self.provenance | {"models": models, "hardware": hardware or machine.describe([])}
 
+    def require_machine(self) -> None:
+        """Refuse at once a tier that has real models still to measure, and no GPU for them."""
+        if self.config.device.startswith("cuda") and set(self._unmeasured()) & set(self.models):
+            self.preflight.require_gpus()
+
     def _survey(self) -> None:
+        self.preflight.survey(self._unmeasured())
+
+    def _unmeasured(self) -> list[ModelEntry]:
         """Models measured before are checked only when they are next needed, so re-judging takes no GPU."""
-        self.preflight.survey([m for m in self.selected if not self.store.recall("hardware", self._about(m))])
+        return [model for model in self.selected if not self.store.recall("hardware", self._about(model))]
 
     def _about(self, model: ModelEntry) -> tuple[str, ...]:
         return self.study.name, self.name, model.name
