@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: specs test bench lint
 
 specs: .venv/.ready
-	$(BIN)/pytest specs/
+	$(BIN)/pytest specs/$(STUDY)
 
 test: .venv/.ready
 	$(BIN)/pytest tests/ -n 2
