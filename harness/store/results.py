@@ -80,7 +80,11 @@ class Store:
         keys = [self.keys.of(shared, item) for item in items]
         given = (*items, *args, *kwargs.values())
         return self._fill(
-            measure, given, shared, keys, lambda todo: measure([items[i] for i in todo], *args, **kwargs)
+            measure,
+            given,
+            shared,
+            keys,
+            lambda missing: measure([items[i] for i in missing], *args, **kwargs),
         )
 
     def build(
@@ -136,12 +140,12 @@ class Store:
             # A worker that wants the same measurement waits here, then finds it stored.
             with self._alone(shared):
                 found |= self._load({key: stem for key, stem in stems.items() if key not in found})
-                todo = list({key: index for index, key in enumerate(keys) if key not in found}.items())
-                if todo:
-                    with progress.bar(name, len(todo)) as advance, reads.watching() as opened:
+                missing = list({key: index for index, key in enumerate(keys) if key not in found}.items())
+                if missing:
+                    with progress.bar(name, len(missing)) as advance, reads.watching() as opened:
                         read: dict[str, str] = {}
-                        for saved, (position, result) in enumerate(measure([index for _, index in todo])):
-                            key = todo[position][0]
+                        for saved, (position, result) in enumerate(measure([index for _, index in missing])):
+                            key = missing[position][0]
                             if not saved:
                                 opened |= data.held_by(self.code, [locate(function)], given)
                             read |= self._hash_reads(opened)

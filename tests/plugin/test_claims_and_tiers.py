@@ -312,3 +312,14 @@ def test_a_run_from_a_subfolder_finds_the_data(demo, monkeypatch):
     demo.edit(SPEC_FILE, "0.25", "float(open('data/effect.txt').read())")
     monkeypatch.chdir(demo.root / "specs")
     assert demo.pytester.runpytest_inprocess().ret == 0
+
+
+def test_each_models_specs_share_one_worker(demo):
+    demo.edit(
+        SPEC_FILE,
+        "def test_size(claim, model)",
+        "@pytest.mark.parametrize('n', range(6))\ndef test_size(claim, model, n)",
+    )
+    lines = demo.run("-n", 2, "-v", "-k", "size", "--snapshot-update").outlines
+    seen = {(line[:5], "cpu-small" in line) for line in lines if line.startswith("[gw") and "PASSED" in line}
+    assert len(seen) == len({worker for worker, _ in seen}) == 2
