@@ -37,7 +37,7 @@ def gpu_study(project, monkeypatch):
 def test_no_gpu_is_one_error_before_the_hub_is_asked(gpu_study, monkeypatch):
     monkeypatch.setattr(machine, "gpus", lambda device: [])
     result = gpu_study.run()
-    result.assert_outcomes(failed=1, skipped=3)
+    result.assert_outcomes(errors=1, skipped=3)
     result.stdout.fnmatch_lines(["Not run, 4 specs: The gpu tier needs a CUDA GPU*"])
     assert gpu_study.asked == []
     assert not (gpu_study.root / "reports").exists()
